@@ -1,0 +1,34 @@
+"""Image classification with named detectors and prototypes."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING
+
+# onnxruntime reads this once, at import, and otherwise sends usage telemetry.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+if TYPE_CHECKING:
+    from limner.client import AsyncClient, Client
+    from limner.errors import LimnerError
+    from limner.explanation import Explanation
+    from limner.model import Model
+    from limner.prediction import Outcome, Prediction
+
+__all__ = ["AsyncClient", "Client", "Explanation", "LimnerError", "Model", "Outcome", "Prediction"]
+
+# Imported on first use: a client needs no onnxruntime, and `limner --help` needs neither.
+_HOMES = {
+    "AsyncClient": "client",
+    "Client": "client",
+    "Explanation": "explanation",
+    "LimnerError": "errors",
+    "Model": "model",
+    "Outcome": "prediction",
+    "Prediction": "prediction",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'limner' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"limner.{_HOMES[name]}"), name)

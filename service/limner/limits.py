@@ -1,0 +1,5 @@
+"""Default limits on input, shared by the server and its clients."""
+
+MAX_MESSAGE_BYTES = 64 * 2**20
+MAX_IMAGES = 16_384
+MAX_PIXELS = 110_000_000
