@@ -5,3 +5,6 @@ lint:
   use:
     - STANDARD
     - COMMENTS
+  ignore:
+    # The Open Inference Protocol's names are not ours to choose.
+    - proto/inference

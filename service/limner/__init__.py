@@ -8,13 +8,23 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from limner.client import AsyncClient, Client
+    from limner.client import AsyncClient, Client, ServiceError, Tls
     from limner.errors import LimnerError
     from limner.explanation import Explanation
     from limner.model import Model
     from limner.prediction import Outcome, Prediction
 
-__all__ = ["AsyncClient", "Client", "Explanation", "LimnerError", "Model", "Outcome", "Prediction"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Explanation",
+    "LimnerError",
+    "Model",
+    "Outcome",
+    "Prediction",
+    "ServiceError",
+    "Tls",
+]
 
 # Imported on first use: a client needs no onnxruntime, and `limner --help` needs neither.
 _HOMES = {
@@ -25,6 +35,8 @@ _HOMES = {
     "Model": "model",
     "Outcome": "prediction",
     "Prediction": "prediction",
+    "ServiceError": "client",
+    "Tls": "client",
 }
 
 

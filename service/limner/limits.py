@@ -3,3 +3,4 @@
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_IMAGES = 16_384
 MAX_PIXELS = 110_000_000
+MAX_TOP_ENTRIES = 1_000_000  # images x top_k, in one reply

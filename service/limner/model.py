@@ -15,11 +15,13 @@ from limner.explanation import Explanation
 from limner.images.preparing import prepare, prepare_one
 from limner.images.sources import ImageBatch, ImageSource, array_or_list
 from limner.model_file import ModelFile, ModelSource
+from limner.parity import check_parity
 from limner.prediction import Prediction, Verdicts
-from limner.providers import Session
+from limner.providers import Session, short_name
 
 # A run's intermediate tensors should fit in cache, and the runtime's arena keeps its peak.
 _PIXELS_A_RUN = 64 * 28 * 28
+_PIXELS_A_DEVICE_RUN = 1024 * 28 * 28
 _IMAGES_A_THREAD_TASK = 256
 
 
@@ -43,10 +45,13 @@ class Model:
         self.name, self.version, self.card = file.name, file.version, file.card
         self.labels, self.framing = file.card.labels, file.card.framing
         self.thresholds = dataclasses.replace(file.card.thresholds, **overrides)
-        self.provider = provider
-        self.images_a_run = max(4, _PIXELS_A_RUN // (self.framing.height * self.framing.width))
+        self.provider = short_name(provider)
+        pixels_a_run = _PIXELS_A_RUN if self.provider == "cpu" else _PIXELS_A_DEVICE_RUN
+        self.images_a_run = max(4, pixels_a_run // (self.framing.height * self.framing.width))
         self._threads = threads or available_cpus()
         self._session = Session(file.data, provider, dataclasses.asdict(self.thresholds))
+        if self.provider != "cpu":
+            check_parity(self._session, file, self.provider)
 
     @classmethod
     def load(
@@ -85,18 +90,30 @@ class Model:
 
     def explain(self, image: ImageSource) -> Explanation:
         """Raises UnreadableImageError where `classify` would say UNREADABLE."""
-        framed = prepare_one(image, self.framing)
+        return self.explain_framed(prepare_one(image, self.framing))
+
+    def explain_framed(self, framed: Pixels) -> Explanation:
         return self._explainer.explain(framed, self.run(framed[None]))
 
     def run(self, framed: Pixels) -> Verdicts:
         """Runs the graph on one or more framed images, on the calling thread."""
         step = self.images_a_run
-        if len(framed) <= step:
+        if len(framed) > step:
+            return Verdicts.join(
+                [self.run(framed[i : i + step]) for i in range(0, len(framed), step)]
+            )
+        if self.provider == "cpu":
             return Verdicts._make(self._session.run(Verdicts._fields, framed))
-        return Verdicts.join([self.run(framed[i : i + step]) for i in range(0, len(framed), step)])
+        # A device plans anew for each batch shape, so it only ever sees the warmed ones.
+        padded = np.resize(
+            framed, (min(step, 1 << (len(framed) - 1).bit_length()), *framed.shape[1:])
+        )
+        return Verdicts._make(self._session.run(Verdicts._fields, padded)).rows(0, len(framed))
 
     def warm_up(self) -> None:
-        for count in (self.images_a_run, 1):
+        """Runs each batch shape once, so that no caller pays for a first time."""
+        powers = range((self.images_a_run - 1).bit_length())
+        for count in (self.images_a_run, *(1 << power for power in powers)):
             self.run(np.zeros((count, *self.framing.shape), np.uint8))
 
     def _classify(self, images: Sequence[ImageSource] | Pixels, top_k: int) -> list[Prediction]:

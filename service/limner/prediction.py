@@ -45,7 +45,12 @@ class Prediction:
         return cls(Outcome.UNREADABLE, error=str(error))
 
 
-_OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+
+
+def check_top_k(top_k: int) -> None:
+    if top_k < 0:
+        raise InvalidInputError(f"top_k is {top_k}; it must be 0 or more")
 
 
 class Verdicts(NamedTuple):
@@ -71,8 +76,7 @@ class Verdicts(NamedTuple):
 
     def top(self, k: int) -> tuple[Indices, Floats]:
         """The k best classes of each image and their probabilities, best first."""
-        if k < 0:
-            raise InvalidInputError(f"top_k is {k}; it must be 0 or more")
+        check_top_k(k)
         classes = np.argsort(-self.scores, axis=1, kind="stable")[:, :k]
         return classes, np.take_along_axis(self.probabilities, classes, axis=1)
 
@@ -81,7 +85,7 @@ class Verdicts(NamedTuple):
         answered = Outcome.ANSWERED.value
         predictions = [
             Prediction(
-                _OUTCOMES[outcome],
+                OUTCOMES[outcome],
                 labels[best] if outcome == answered else "",
                 labels[best],
                 confidence,

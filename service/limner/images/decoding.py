@@ -20,27 +20,24 @@ if Image.MAX_IMAGE_PIXELS is not None:  # Pillow would warn of images that are w
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-def decode(data: bytes, framing: Framing | None = None) -> Image.Image:
-    """Decodes to mode L or RGB. A large JPEG comes at the smallest scale that `framing` needs."""
-    with decoder_errors():
-        image = open_header(data)
-        if framing and (factor := framing.reduction(image.size)) > 1:
-            image.draft(framing.pillow_mode, (image.width // factor, image.height // factor))
+def decode(image: Image.Image) -> Image.Image:
+    """Reads the pixels of an opened image, as mode L or RGB."""
+    with _decoder_errors():
         return flatten(image)
 
 
-def open_header(data: bytes) -> Image.Image:
-    """Reads the size and mode of an image, and none of its pixels."""
-    if not data:
-        raise UnreadableImageError("the file is empty")
-    with decoder_errors():
+def open_header(data: bytes, framing: Framing) -> Image.Image:
+    """Reads no pixels. A large JPEG is set to decode at the smallest scale that `framing` needs."""
+    with _decoder_errors():
         image = Image.open(io.BytesIO(data), formats=FORMATS)
-    check_size(*image.size)
+        check_size(*image.size)
+        if (factor := framing.reduction(image.size)) > 1:
+            image.draft(framing.pillow_mode, (image.width // factor, image.height // factor))
     return image
 
 
 @contextmanager
-def decoder_errors() -> Iterator[None]:
+def _decoder_errors() -> Iterator[None]:
     """Decoders raise almost any exception on a damaged file. This turns them all into one."""
     try:
         yield

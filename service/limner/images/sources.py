@@ -11,33 +11,44 @@ from PIL import Image
 
 from limner.arrays import Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
-from limner.images.decoding import decoder_errors
-from limner.images.samples import check_size, flatten, pixel_batch
+from limner.images.decoding import decode
+from limner.images.samples import check_size, pixel_batch
+from limner.limits import MAX_PIXELS
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
 ImageBatch = Iterable[ImageSource] | NDArray[Any]
 
 
-def file_or_pixels(image: ImageSource) -> bytes | Pixels:
-    """Encoded bytes, or one image as in `pixel_batch`. Raises UnreadableImageError."""
+def checked_image(image: ImageSource) -> ImageSource:
+    """Raises InvalidInputError for what is no image at all. Reads and decodes nothing."""
     if isinstance(image, np.ndarray):
+        if image.dtype == np.uint8 and image.ndim == 2 and 0 < image.size <= MAX_PIXELS:
+            return image
         pixels: Pixels = pixel_batch(image[None])[0]
         return pixels
-    if isinstance(image, bytes | bytearray | memoryview):
-        return bytes(image)
-    if isinstance(image, Image.Image):
-        check_size(*image.size)
-        with decoder_errors():
-            return np.asarray(flatten(image))
-    if isinstance(image, str | os.PathLike):
-        try:
-            return Path(image).read_bytes()
-        except OSError as error:
-            raise UnreadableImageError(f"cannot read {image}: {error.strerror}") from None
+    if isinstance(image, bytes | str | os.PathLike | Image.Image | bytearray | memoryview):
+        return image
     raise InvalidInputError(
         "an image must be a path, bytes, a Pillow image or a NumPy array, "
         f"not {type(image).__name__}"
     )
+
+
+def file_or_pixels(image: ImageSource) -> bytes | Pixels:
+    """Encoded bytes, or one image as in `pixel_batch`. Raises UnreadableImageError."""
+    image = checked_image(image)
+    if isinstance(image, np.ndarray):
+        return image
+    if isinstance(image, Image.Image):
+        check_size(*image.size)
+        return np.asarray(decode(image))
+    try:
+        content = Path(image).read_bytes() if isinstance(image, str | os.PathLike) else bytes(image)
+    except OSError as error:
+        raise UnreadableImageError(f"cannot read the file: {error.strerror}") from None
+    if not content:
+        raise UnreadableImageError("the file is empty")
+    return content
 
 
 def array_or_list(images: ImageBatch) -> Pixels | list[ImageSource]:

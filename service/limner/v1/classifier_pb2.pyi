@@ -55,22 +55,22 @@ class ClassifyResponse(_message.Message):
     def __init__(self, predictions: _Optional[_Iterable[_Union[Prediction, _Mapping]]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ...) -> None: ...
 
 class Prediction(_message.Message):
-    __slots__ = ("outcome", "label", "best_guess", "confidence", "prototype", "top", "error")
+    __slots__ = ("outcome", "label", "best_guess", "prototype", "confidence", "top", "error")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     BEST_GUESS_FIELD_NUMBER: _ClassVar[int]
-    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     PROTOTYPE_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     TOP_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
     label: str
     best_guess: str
-    confidence: float
     prototype: int
+    confidence: float
     top: _containers.RepeatedCompositeFieldContainer[ClassProbability]
     error: str
-    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., confidence: _Optional[float] = ..., prototype: _Optional[int] = ..., top: _Optional[_Iterable[_Union[ClassProbability, _Mapping]]] = ..., error: _Optional[str] = ...) -> None: ...
+    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., prototype: _Optional[int] = ..., confidence: _Optional[float] = ..., top: _Optional[_Iterable[_Union[ClassProbability, _Mapping]]] = ..., error: _Optional[str] = ...) -> None: ...
 
 class ClassProbability(_message.Message):
     __slots__ = ("label", "probability")

@@ -1,0 +1,93 @@
+"""A first look at a sample of the training pictures."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from limner.arrays import Indices, Pixels
+from limner.errors import UnreadableImageError
+from limner.images.framing import Framing
+from limner.images.locating import locate
+from limner.images.preparing import read_picture
+from limner_exporter.datasets import Dataset
+from limner_exporter.errors import DataError
+from limner_exporter.progress import stage
+
+_SAMPLE = 2000
+_LOOKED_AT = 300
+_WORKING = Framing("scene", 48, 48, colour=True)  # makes a large JPEG decode small
+_WORKING_SIDE = 192
+_MIN_CHROMA = 2  # mean grey levels; JPEG leaves less in a grey picture
+
+
+@dataclass(frozen=True)
+class Survey:
+    pictures: list[Pixels]  # unframed, and reduced if large
+    classes: Indices
+    total: int  # images in the whole data set
+    height: int  # of the median picture
+    width: int
+    is_uniform: bool  # all of one size
+    has_colour: bool
+    shows_objects: bool  # nearly all are something on a plain background
+    background: Literal["dark", "light"]
+    span: float  # the share of its picture that the median object spans
+
+
+def survey(dataset: Dataset, seed: int) -> Survey:
+    rng = np.random.default_rng(seed)
+    sample = _fewer_classes(dataset, rng).sample(_SAMPLE, rng)
+    pictures, classes, sizes = [], [], []
+    for row in stage("Looking at the images", range(len(sample))):
+        with contextlib.suppress(UnreadableImageError):  # named later, when all are framed
+            picture = read_picture(sample.images[row], _WORKING)
+            sizes.append(picture.size)
+            picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
+            pictures.append(np.asarray(picture))
+            classes.append(sample.classes[row])
+    if not pictures:
+        try:
+            read_picture(sample.images[0], _WORKING)
+        except UnreadableImageError as error:
+            raise DataError(
+                f"no image can be read; the first is {sample.image_name(0)}: {error}"
+            ) from None
+
+    some = [pictures[row] for row in rng.permutation(len(pictures))[:_LOOKED_AT]]
+    levels, spans = [], []
+    for pixels in some:
+        if (found := locate(Image.fromarray(pixels))) and found.box:
+            left, top, right, bottom = found.box
+            levels.append(found.background.mean())
+            spans.append(max((bottom - top) / pixels.shape[0], (right - left) / pixels.shape[1]))
+    width, height = np.median(sizes, axis=0).astype(int).tolist()
+    return Survey(
+        pictures,
+        np.unique(classes, return_inverse=True)[1],
+        len(dataset),
+        height,
+        width,
+        is_uniform=len(set(sizes)) == 1,
+        has_colour=sum(map(_is_coloured, some)) >= 0.05 * len(some),
+        shows_objects=len(spans) >= 0.85 * len(some),
+        background="light" if levels and np.median(levels) > 127 else "dark",
+        span=float(np.median(spans or [1])),
+    )
+
+
+def _fewer_classes(dataset: Dataset, rng: np.random.Generator) -> Dataset:
+    """Leaving one out needs several images a class, so a sample cannot hold a thousand classes."""
+    kept = rng.permutation(len(dataset.labels))[: _SAMPLE // 10]
+    if len(kept) == len(dataset.labels) or len(dataset) <= _SAMPLE:
+        return dataset
+    return dataset.take(np.flatnonzero(np.isin(dataset.classes, kept)))
+
+
+def _is_coloured(pixels: Pixels) -> bool:
+    if pixels.ndim == 2:
+        return False
+    chroma = np.ptp(pixels, axis=2)
+    return bool(chroma.mean() > _MIN_CHROMA or (chroma > 40).mean() > 0.002)

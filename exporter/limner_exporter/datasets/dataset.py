@@ -1,0 +1,108 @@
+"""Labelled images, whatever they came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limner.arrays import Indices, Pixels
+from limner.images.sources import ImageBatch, ImageSource, array_or_list
+from limner_exporter.errors import DataError
+
+Part = Literal["train", "test"]
+
+_PART_WORDS = {
+    "train": ("train", "training"),
+    "test": ("test", "testing", "t10k", "val", "valid", "validation"),  # in order of preference
+}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    images: Pixels | list[ImageSource]  # files stay unread until they are framed
+    classes: Indices  # for each image, its place in `labels`
+    labels: list[str]
+
+    @classmethod
+    def from_labels(cls, images: ImageBatch, labels: Iterable[object] | NDArray[Any]) -> "Dataset":
+        """One label for each image: text or whole numbers."""
+        batch = array_or_list(images)
+        names = [_label_text(label) for label in _one_each(labels)]
+        if len(names) != len(batch):
+            raise DataError(f"there are {len(batch)} images but {len(names)} labels")
+        if not names:
+            raise DataError("there are no images")
+        ordered = sorted(set(names), key=_natural_order)
+        places = {label: place for place, label in enumerate(ordered)}
+        return cls(batch, np.array([places[name] for name in names]), ordered)
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def take(self, rows: Indices) -> "Dataset":
+        images = self.images
+        chosen = images[rows] if isinstance(images, np.ndarray) else [images[row] for row in rows]
+        return Dataset(chosen, self.classes[rows], self.labels)
+
+    def sample(self, count: int, rng: np.random.Generator) -> "Dataset":
+        return self if count >= len(self) else self.take(spread_sample(self.classes, count, rng))
+
+    def image_name(self, row: int) -> str:
+        image = self.images[row]
+        return str(image) if isinstance(image, str | Path) else f"image {row}"
+
+
+def spread_sample(classes: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """At most `count` rows, in order: one of each class first, then in the classes' proportions."""
+    share = ranks_in_class(classes, rng) / np.bincount(classes)[classes]
+    return np.sort(np.argsort(share, kind="stable")[:count])
+
+
+def ranks_in_class(classes: Indices, rng: np.random.Generator) -> Indices:
+    """Numbers the images of each class from 0, in a random order."""
+    order = np.lexsort((rng.random(len(classes)), classes))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return ranks
+
+
+def names_of_part(names: Sequence[str], part: Part) -> list[str]:
+    """Those names, such as "Train" or "seg_test", that stand for a part; the best comes first."""
+    return [
+        name
+        for word in _PART_WORDS[part]
+        for name in names
+        if word in re.split(r"[\W_]+", name.lower())
+    ]
+
+
+def _one_each(labels: Iterable[object] | NDArray[Any]) -> Iterable[object]:
+    if not isinstance(labels, np.ndarray):
+        return labels
+    if labels.ndim == 0 or labels.size != len(labels):
+        raise DataError(f"the labels are shaped {list(labels.shape)}; give one label an image")
+    flat: list[object] = labels.ravel().tolist()
+    return flat
+
+
+def _label_text(label: object) -> str:
+    if isinstance(label, float | np.floating):
+        if not float(label).is_integer():
+            raise DataError(f"the label {label} is neither text nor a whole number")
+        label = int(label)
+    raw = label if isinstance(label, bytes) else str(label).encode(errors="surrogateescape")
+    # NFC, because macOS stores the accents of folder names as separate characters.
+    text = unicodedata.normalize("NFC", raw.decode(errors="backslashreplace")).strip()
+    if not text or label is None:
+        raise DataError("an image has an empty label")
+    return text
+
+
+def _natural_order(label: str) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", label.casefold())
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], label

@@ -1,0 +1,1 @@
+"""What is computed from data: statistics, k-means and one linear solve."""

@@ -1,0 +1,74 @@
+"""Shorthand over spox. The opset is pinned here."""
+
+import numpy as np
+import spox.opset.ai.onnx.v18 as op
+from numpy.typing import ArrayLike
+from spox import Var
+
+from limner.arrays import Floats
+
+__all__ = ["op"]
+
+OPSET = 18
+IR_VERSION = 8
+
+# Processors without VNNI add pairs of 8-bit products in 16 bits; 7-bit weights cannot overflow.
+_WEIGHT_LIMIT = 63
+
+
+def floats(value: ArrayLike) -> Var:
+    return op.constant(value=np.array(value, np.float32))
+
+
+def integers(value: ArrayLike) -> Var:
+    return op.constant(value=np.array(value, np.int64))
+
+
+def reshape(tensor: Var, *shape: int) -> Var:
+    """As in ONNX, 0 keeps an axis and -1 takes what is left."""
+    return op.reshape(tensor, integers(shape))
+
+
+def row_sums(rows: Var) -> Var:
+    """[N, D] to [N, 1]. Unlike ReduceSum, MatMul rounds a row the same way in any batch."""
+    shape = rows.unwrap_tensor().shape
+    assert shape is not None and isinstance(shape[-1], int)
+    return op.matmul(rows, floats(np.ones((shape[-1], 1))))
+
+
+def squared_lengths(rows: Var) -> Var:
+    return row_sums(op.mul(rows, rows))
+
+
+def unit_rows(rows: Var) -> Var:
+    """row / (|row| + 1e-6)"""
+    return op.div(rows, op.add(op.sqrt(squared_lengths(rows)), floats(1e-6)))
+
+
+def snap_directions(matrix: Floats) -> Floats:
+    """Unit columns near those of `matrix`, which `seven_bit` stores with no further loss."""
+    steps = _steps(matrix).astype(np.float32)
+    snapped: Floats = steps / np.linalg.norm(steps, axis=0).clip(min=1)
+    return snapped
+
+
+def rounded(rows: Var, reach: float) -> Var:
+    """Rounds to 8 bits over ±reach."""
+    step, zero = floats(reach / 127), op.constant(value=np.array(128, np.uint8))
+    return op.dequantize_linear(op.quantize_linear(rows, step, zero), step, zero)
+
+
+def seven_bit(matrix: Floats) -> Var:
+    """A constant with each column stored in 7 bits.
+
+    Given `rounded` rows and this, a CPU multiplies the integers, up to four times as fast. Other
+    providers may multiply floats.
+    """
+    scales = floats(np.abs(matrix).max(axis=0) / _WEIGHT_LIMIT)
+    zeros = op.constant(value=np.zeros(matrix.shape[1], np.int8))
+    return op.dequantize_linear(op.constant(value=_steps(matrix)), scales, zeros, axis=1)
+
+
+def _steps(matrix: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.int8]]:
+    peaks = np.abs(matrix).max(axis=0).clip(min=1e-30)
+    return np.ascontiguousarray(np.rint(matrix / peaks * _WEIGHT_LIMIT), np.int8)

@@ -1,0 +1,40 @@
+"""Checks an execution provider's answers against the CPU's."""
+
+import numpy as np
+
+from limner.arrays import Pixels
+from limner.errors import ProviderError
+from limner.explainer import prototype_pictures
+from limner.model_file import ModelFile
+from limner.providers import Session
+
+# Room for an 8-bit component of the embedding that rounds the other way, and for no more.
+TOLERANCE = 0.02
+_PROBES = 64
+
+
+def probe_images(file: ModelFile) -> Pixels:
+    """Blank, saturated, noisy and blocky images, and some of the model's own pictures."""
+    shape = file.card.framing.shape
+    probes = np.random.default_rng(0).integers(0, 256, (_PROBES, *shape), np.uint8)
+    probes[0], probes[1] = 0, 255
+    probes[8:] = probes[8:].repeat(4, axis=1).repeat(4, axis=2)[:, : shape[0], : shape[1]]
+    if (pictures := prototype_pictures(file)) is not None:
+        probes[16:] = pictures[np.linspace(0, len(pictures) - 1, _PROBES - 16).astype(int)]
+    return probes
+
+
+def probability_gap(session: Session, file: ModelFile) -> float:
+    """The largest difference from the CPU in any class's probability, on the probe images."""
+    probes = probe_images(file)
+    (theirs,), (ours,) = (s.run(["probabilities"], probes) for s in (session, Session(file.data)))
+    return float(np.abs(theirs - ours).max())
+
+
+def check_parity(session: Session, file: ModelFile, provider: str) -> None:
+    gap = probability_gap(session, file)
+    if not gap <= TOLERANCE:  # NaN fails too
+        raise ProviderError(
+            f"the provider {provider} disagrees with the CPU on {file.name}: probabilities differ "
+            f"by {gap:.3g}; update its driver and libraries, or use --provider cpu"
+        )

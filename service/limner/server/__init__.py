@@ -1,0 +1,1 @@
+"""The server: one supervisor process, and workers that share its gRPC port."""
