@@ -14,8 +14,10 @@ from limner_exporter.progress import log, stage
 _CHUNK = 256
 
 
-def frame_dataset(dataset: Dataset, framing: Framing) -> tuple[Pixels, Indices]:
-    """The readable images, framed, and their rows in the data set."""
+def frame_dataset(
+    dataset: Dataset, framing: Framing, verb: str = "Skipped"
+) -> tuple[Pixels, Indices]:
+    """The readable images, framed, and their rows in the data set. `verb` tells of the rest."""
     framed, rows = np.empty((len(dataset), *framing.shape), np.uint8), np.arange(len(dataset))
     starts, count = range(0, len(dataset), _CHUNK), 0
 
@@ -29,7 +31,7 @@ def frame_dataset(dataset: Dataset, framing: Framing) -> tuple[Pixels, Indices]:
             framed[count : count + len(images)] = images
             count += len(images)
             for position, error in errors.items():
-                log.warning("Skipped %s: %s", dataset.image_name(start + position), error)
+                log.warning("%s %s: %s", verb, dataset.image_name(start + position), error)
                 rows[start + position] = -1
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for every file

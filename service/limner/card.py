@@ -45,6 +45,8 @@ class ModelCard:
                 )
             fields["framing"] = Framing(**fields["framing"])
             fields["thresholds"] = Thresholds(**fields["thresholds"])
+            if len(fields["labels"]) != len(fields["prototypes"]):
+                raise ValueError("the labels do not match the classes")
             return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls)})
         except (ValueError, KeyError, TypeError) as error:
             raise ModelFileError(

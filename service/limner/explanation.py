@@ -51,3 +51,19 @@ class Explanation:
                 np.unravel_index(strongest, self.evidence.shape)
             )
         ]
+
+    def map_pictures(self) -> Pixels:
+        """`maps` as 8-bit pictures."""
+        return _pictures(self.maps)
+
+    def feature_pictures(self) -> Pixels:
+        return _pictures(self.features)
+
+
+def _pictures(planes: Floats) -> Pixels:
+    """Each plane on its own scale, within limits: a silent detector stays dark."""
+    peaks = planes.max(axis=(1, 2), keepdims=True)
+    pictures: Pixels = (planes / np.maximum(peaks, np.median(peaks) / 2 + 1e-3) * 255).astype(
+        np.uint8
+    )
+    return pictures

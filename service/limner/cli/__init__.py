@@ -1,22 +1,38 @@
 """The `limner` command. Commands import what they need when they run, so that help is instant."""
 
+import os
 import sys
+import warnings
 
 import click
 
+from limner.cli import building, classifying, inspecting, playing, serving
+from limner.cli.output import printable
 from limner.errors import LimnerError
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+_COMMANDS = [
+    *(building.export, building.evaluate, serving.serve, serving.health),
+    *(classifying.classify, classifying.explain, inspecting.inspect, inspecting.parity),
+    playing.playground,
+]
+
+
+@click.group(
+    commands=_COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
 @click.version_option(package_name="limner")
-def limner() -> None:
+def cli() -> None:
     """Classify images with named detectors and prototypes, and see why."""
 
 
 def main() -> None:
     """Runs the command line. A user's mistake ends in one line on stderr, never a traceback."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    warnings.filterwarnings("ignore", module="PIL")  # on damaged or huge files, which we report
     try:
-        sys.exit(limner(standalone_mode=False))
+        sys.exit(cli(prog_name="limner", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.UsageError as error:
@@ -24,6 +40,6 @@ def main() -> None:
         click.echo(f"limner: {error.format_message()} See `{command} --help`.", err=True)
         sys.exit(2)
     except (LimnerError, OSError) as error:
-        sys.exit(f"limner: {error}")
+        sys.exit(f"limner: {printable(str(error))}")
     except click.Abort:
         sys.exit(130)

@@ -1,0 +1,109 @@
+"""`limner inspect` and `limner parity`."""
+
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from limner.cli.output import echo_table
+from limner.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from limner.card import ModelCard
+
+_MOST_LABELS = 12
+
+
+@click.command()
+@click.argument("model")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole card as JSON.")
+@click.option(
+    "-o",
+    "--gallery",
+    type=click.Path(dir_okay=False),
+    metavar="PICTURE.png",
+    help="Draw each class's prototypes.",
+)
+def inspect(model: str, as_json: bool, gallery: str | None) -> None:
+    """Print a model's card."""
+    from limner.model_file import ModelFile
+
+    file = ModelFile.read(model)
+    if gallery:
+        from limner.drawing.gallery import draw_gallery
+        from limner.explainer import prototype_pictures
+
+        if (pictures := prototype_pictures(file)) is None:
+            raise InvalidInputError(f"{model} has no pictures; export it without --no-pictures")
+        draw_gallery(file, pictures, gallery)
+    if as_json:
+        click.echo(file.card.to_json())
+    else:
+        detectors = ("detectors", ", ".join(file.card.detectors))
+        echo_table(
+            [("model", f"{file.name}, version {file.version}"), *card_rows(file.card), detectors]
+        )
+
+
+def card_rows(card: "ModelCard") -> list[tuple[str, str]]:
+    framing, recipe, held_out, labels = card.framing, card.recipe, card.held_out, card.labels
+    shown = ", ".join(labels[:_MOST_LABELS]) + ", ..." * (len(labels) > _MOST_LABELS)
+    subject = (
+        f"an object, on a {framing.background} background"
+        if framing.mode == "object"
+        else "a scene"
+    )
+    head = f"{sum(card.prototypes)} prototypes, {recipe['vote']} vote"
+    if recipe["regularisation"] is not None:
+        head += f", regularisation {recipe['regularisation']:g}"
+    quality = "none, as no class has a second image; confidence is not calibrated"
+    if held_out["images"]:
+        quality = (
+            f"{held_out['accuracy']:.1%} right of {held_out['images']} images; answers "
+            f"{held_out['coverage']:.1%}, and {held_out['accuracy_when_answered']:.1%} of those are right"
+        )
+    return [
+        ("classes", f"{len(labels)}: {shown}"),
+        (
+            "recipe",
+            f"{recipe['preset']}, from {recipe['training_images']} images{', mirrored' * recipe['mirror']}",
+        ),
+        (
+            "framing",
+            f"{subject}; {framing.height} x {framing.width}, {'colour' if framing.colour else 'grey'}",
+        ),
+        ("features", f"{len(card.detectors)} detectors in cells of {recipe['cell']} pixels"),
+        ("head", head),
+        (
+            "declines",
+            f"confidence under {card.thresholds.min_confidence:g}, strangeness over {card.thresholds.max_strangeness:g}",
+        ),
+        ("held out", quality),
+    ]
+
+
+@click.command()
+@click.argument("model", default="fashion")
+@click.option("--provider", default="cuda", help="The execution provider to check.")
+def parity(model: str, provider: str) -> None:
+    """Check a provider's answers and speed against the CPU's."""
+    import numpy as np
+
+    from limner.model import Model
+    from limner.parity import probe_images
+
+    theirs, ours = Model.load(model, provider=provider), Model.load(model)
+    probes = probe_images(ours.file)
+    gap = np.abs(theirs.run(probes).probabilities - ours.run(probes).probabilities).max()
+    click.echo(f"{provider} agrees with the CPU on {len(probes)} probe images, within {gap:.1e}.")
+
+    def microseconds(loaded: Model, count: int) -> str:
+        images, times = np.resize(probes, (count, *probes.shape[1:])), []
+        for _ in range(20):
+            started = time.perf_counter()
+            loaded.run(images)
+            times.append(time.perf_counter() - started)
+        return f"{np.median(times) / count * 1e6:.1f}"
+
+    rows = [(str(n), microseconds(theirs, n), microseconds(ours, n)) for n in (1, 64, 1024)]
+    echo_table([("batch", f"{provider}, µs an image", "one CPU thread"), *rows])

@@ -1,0 +1,1 @@
+"""Pictures for people. A serving process never imports this package."""

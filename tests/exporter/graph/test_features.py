@@ -1,0 +1,102 @@
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.ndimage import correlate, gaussian_filter
+
+from limner.images.framing import Framing
+from limner_exporter.fitting.geometry import feature_runner
+from limner_exporter.graph.classic import sobel
+from limner_exporter.graph.features import detect
+from limner_exporter.graph.running import Runner
+from limner_exporter.recipe import PRESETS, Recipe
+from tests.support import oracle
+from tests.support.environment import ROOT
+
+SHAPE = (20, 28)
+EDGE = (np.indices(SHAPE) > 9).astype(np.uint8) * 255
+PICTURES = st.one_of(
+    arrays(np.uint8, SHAPE),
+    st.integers(0, 2**32).map(
+        lambda seed: np.random.default_rng(seed).integers(0, 256, SHAPE, np.uint8)
+    ),
+)
+
+
+def recipe(preset, shape=SHAPE, colour=False, **settings):
+    return Recipe(PRESETS[preset], Framing("scene", *shape, colour), 4, "nearest", **settings)
+
+
+@cache
+def features(preset, shape=SHAPE, colour=False):
+    return feature_runner(recipe(preset, shape, colour))
+
+
+def gradient_x(image, smooth=0):
+    run = Runner(lambda pixels: sobel(pixels, *image.shape, smooth)[0], np.float32, image.shape)
+    return run(image[None].astype(np.float32))[0]
+
+
+def test_classic_features_match_an_independent_implementation(images):
+    golden = json.loads((ROOT / "tests/data/classic-golden.json").read_text())["features"]
+    np.testing.assert_allclose(features("classic", (28, 28))(images[:12]), golden, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("preset", "formulas", "tolerance"),
+    [("classic", oracle.classic_features, 1e-4), ("balanced", oracle.balanced_features, 1e-3)],
+)
+@given(image=PICTURES)
+@example(image=np.zeros(SHAPE, np.uint8))
+@example(image=np.full(SHAPE, 255, np.uint8))
+@example(image=EDGE[0])
+@example(image=EDGE[1])
+@example(image=~EDGE[0])
+@example(image=~EDGE[1])
+def test_features_match_the_formulas(preset, formulas, tolerance, image):
+    np.testing.assert_allclose(features(preset)(image[None])[0], formulas(image), atol=tolerance)
+
+
+@given(image=PICTURES)
+def test_every_accurate_feature_has_a_name_and_is_finite(image):
+    values = features("accurate")(image[None])
+    assert np.isfinite(values).all()
+    assert values.size == len(set(recipe("accurate").detectors)) * 5 * 7
+
+
+@pytest.mark.parametrize(
+    ("row", "response"),
+    [([10, 10, 10, 90, 90], [0, 320, 320]), ([10, 10, 90, 90, 90], [320, 320, 0])],
+)
+def test_sobel_responds_where_the_edge_is(row, response):
+    assert gradient_x(np.array([row] * 5))[1:-1, 1:-1].tolist() == [response] * 3
+
+
+@pytest.mark.parametrize("sigma", [0.6, 1, 2])
+def test_one_smoothed_pass_equals_smoothing_then_differentiating(images, sigma):
+    smoothed = gaussian_filter(images[0].astype(float), sigma, mode="nearest", truncate=3)
+    two_passes = correlate(smoothed, oracle.SOBEL)
+    np.testing.assert_allclose(
+        gradient_x(images[0], sigma)[1:-1, 1:-1], two_passes[1:-1, 1:-1], atol=1e-2
+    )
+
+
+def test_smoothing_folds_into_the_other_presets_too(images):
+    smooth = recipe("balanced", (28, 28), smooth=1)
+    maps = Runner(lambda pixels: detect(pixels, smooth).maps, np.uint8, (28, 28))(images[:1])[0]
+    smoothed = gaussian_filter(images[0] / 255, 1, mode="nearest", truncate=3)
+    np.testing.assert_allclose(maps[smooth.detectors.index("brightness")], smoothed / 2, atol=1e-5)
+
+
+def test_a_hue_fires_its_own_detector():
+    names = recipe("balanced", colour=True).detectors
+    red = np.full((1, *SHAPE, 3), (200, 40, 120), np.uint8)
+    totals = features("balanced", colour=True)(red).reshape(len(names), -1).mean(axis=1)
+    assert {name for name, total in zip(names, totals, strict=True) if total > 0.01} == {
+        "red",
+        "brightness",
+    }

@@ -1,0 +1,54 @@
+import contextlib
+from collections import Counter
+
+import grpc
+
+from limner import Client, Model, wire
+from limner.v1 import classifier_pb2 as pb
+from tests.support.environment import program, run
+from tests.support.servers import Server
+
+
+def test_one_scrape_totals_every_worker(model, images):
+    with Server("--workers=2") as server:
+        for _ in range(20):  # each on a new connection, so both workers get some
+            server.stub().Classify(pb.ClassifyRequest(pixels=wire.pixels_message(images)))
+        server.stub().Classify(pb.ClassifyRequest(files=[b"broken"]))
+        with contextlib.suppress(grpc.RpcError):
+            server.stub().Classify(pb.ClassifyRequest(model="a caller's text"))
+
+        assert server.metric("requests_total", model="fashion", method="Classify", code="OK") == 21
+        assert server.metric("requests_total", model="", code="NOT_FOUND") == 1
+        assert server.metric("request_duration_seconds_count") == 22
+        assert server.metric("batch_size_sum") == server.metric("confidence_count") == 4000
+        assert server.metric("inference_duration_seconds_count") == server.metric(
+            "batch_size_count"
+        )
+        for (outcome, label), count in Counter(
+            (p.outcome, p.label) for p in model.classify_batch(images)
+        ).items():
+            assert (
+                server.metric("predictions_total", outcome=str(outcome), label=label) == 20 * count
+            )
+        assert server.metric("predictions_total", outcome="unreadable") == 1
+        assert server.metric("model_info", version=model.version, provider="cpu") == 1
+        assert server.metric("model_loads_total", result="success") == 2
+        assert 'limner_queued_images{model="fashion"} 0.0' in server.get("/metrics")[1]
+        assert "caller" not in server.get("/metrics")[1]
+
+
+def test_labels_stay_text_and_promtool_approves(awkward_model, images):
+    with Server(awkward_model) as server, Client(server.target) as client:
+        client.classify_batch(images)
+        for label in Model.load(awkward_model).labels:
+            assert server.metric("predictions_total", label=label) > 0
+        run(program("promtool"), "check", "metrics", input=server.get("/metrics")[1])
+
+
+def test_the_port_has_probes_and_nothing_else(server):
+    assert [server.get(path)[0] for path in ("/livez", "/readyz", "/", "/classify")] == [
+        200,
+        200,
+        404,
+        404,
+    ]

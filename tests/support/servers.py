@@ -1,0 +1,146 @@
+"""Real server processes on loopback, and load for them."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import grpc
+from prometheus_client.parser import text_string_to_metric_families
+
+from limner.v1.classifier_pb2_grpc import ClassifierServiceStub
+from tests.support.environment import LIMNER
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def http_get(url):
+    try:
+        with urllib.request.urlopen(url, timeout=10) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
+
+
+@contextmanager
+def background(*command, **options):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(list(map(str, command)), **quiet | options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def children(pid):
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for file in files for child in file.read_text().split()]
+
+
+class Server:
+    """`limner serve`, by default with one worker, on ports of the system's choosing."""
+
+    def __init__(self, *arguments, env=None, command=LIMNER):
+        defaults = {"PORT": 0, "METRICS_PORT": 0, "WORKERS": 1, "DRAIN_DELAY": 0}
+        variables = {f"LIMNER_{name}": str(value) for name, value in defaults.items()}
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "serve", *map(str, arguments)],
+                stderr=log,
+                env=os.environ | variables | (env or {}),
+            )
+        eventually(lambda: self.process.poll() is not None or '"Ready"' in self._log.read_text())
+        assert self.process.poll() is None, self._log.read_text()
+        (ready,) = (line for line in self.logs() if line["message"] == "Ready")
+        self.target, self.metrics_address = ready["grpc"], ready["metrics"]
+        self.port = int(self.target.rpartition(":")[2])
+
+    def logs(self):
+        return [json.loads(line) for line in self._log.read_text().splitlines()]
+
+    def workers(self):
+        return children(self.process.pid)
+
+    def get(self, path):
+        return http_get(f"http://{self.metrics_address}{path}")
+
+    def metric(self, name, **labels):
+        """The sum over the series that have those labels."""
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        samples = (s for family in families for s in family.samples if s.name == f"limner_{name}")
+        return sum(s.value for s in samples if labels.items() <= s.labels.items())
+
+    def channel(self):
+        """A connection of its own, with no retry policy."""
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
+        return grpc.insecure_channel(self.target, options)
+
+    def stub(self):
+        return ClassifierServiceStub(self.channel())
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+        self._folder.cleanup()
+
+
+@contextmanager
+def load(call, threads=4, seconds=120):
+    """Calls in a loop during the block. Counts "ok", and each failure by its status or type."""
+    results, done = Counter(), threading.Event()
+    lock, deadline = threading.Lock(), time.monotonic() + seconds
+
+    def loop():
+        while not done.is_set() and time.monotonic() < deadline:
+            try:
+                call()
+                result = "ok"
+            except Exception as error:
+                result = error.code().name if isinstance(error, grpc.RpcError) else repr(error)
+            with lock:
+                results[result] += 1
+
+    workers = [threading.Thread(target=loop) for _ in range(threads)]
+    for worker in workers:
+        worker.start()
+    try:
+        eventually(lambda: results["ok"] >= threads)
+        yield results
+    finally:
+        done.set()
+        for worker in workers:
+            worker.join()
