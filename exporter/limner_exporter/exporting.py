@@ -48,7 +48,7 @@ def export(
     limit: int | None = None,
     seed: int = 0,
     mirror: bool = False,
-    smooth: float = 0.0,
+    smooth: float | None = None,
     size: int | tuple[int, int] | None = None,
     cell: int | None = None,
     colour: bool | None = None,
@@ -78,12 +78,14 @@ def export(
         cell=0,
         vote=vote or PRESETS[preset].vote,
         mirror=mirror,
-        smooth=float(smooth),
+        smooth=float(smooth or 0),
         seed=seed,
         prototypes=prototypes,
         regularisation=regularisation,
     )
-    given = Overrides((size, size) if isinstance(size, int) else size, cell, colour, framing)
+    given = Overrides(
+        (size, size) if isinstance(size, int) else size, cell, colour, framing, smooth
+    )
     recipe = choose(recipe, survey(dataset, seed), given)
     images, classes, names = _readable(dataset, recipe.framing)
     del dataset

@@ -8,12 +8,16 @@ from limner.images.framing import Framing
 from limner_exporter.detectors import CLASSIC_NAMES, Bank, shape_bank, texture_bank
 
 Vote = Literal["weighted", "nearest"]
+Banks = tuple[Callable[[bool, float], Bank], ...]
+
+_SHAPE, _BOTH = (shape_bank,), (shape_bank, texture_bank)
 
 
 @dataclass(frozen=True)
 class Preset:
     name: str
-    banks: tuple[Callable[[bool, float], Bank], ...]  # none: the classic detectors and head
+    object_banks: Banks  # none: the classic detectors and head
+    scene_banks: Banks  # with no outline to go by, texture matters more
     axes: int  # the length of the embedding
     prototypes: int  # the most in all; for the classic head, in each class
     copies: int  # the fewest perturbed copies of each image
@@ -21,19 +25,20 @@ class Preset:
 
     @property
     def is_classic(self) -> bool:
-        return not self.banks
+        return not self.object_banks
 
 
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("classic", (), axes=0, prototypes=20, copies=0, vote="nearest"),
-        Preset("balanced", (shape_bank,), axes=320, prototypes=3000, copies=2, vote="weighted"),
+        Preset("classic", (), (), axes=0, prototypes=20, copies=0, vote="nearest"),
+        Preset("balanced", _SHAPE, _BOTH, axes=320, prototypes=3000, copies=2, vote="weighted"),
         Preset(
             "accurate",
-            (shape_bank, texture_bank),
+            _BOTH,
+            _BOTH,
             axes=384,
-            prototypes=8000,
+            prototypes=7200,
             copies=3,
             vote="weighted",
         ),
@@ -49,14 +54,15 @@ class Recipe:
     vote: Vote
     mirror: bool = False
     smooth: float = 0.0
-    distortion: float = 1.0  # how far copies are tilted and stretched
     seed: int = 0
     prototypes: int | None = None  # in all; None leaves it to the held-out images
     regularisation: float | None = None  # likewise
 
     @property
     def banks(self) -> list[Bank]:
-        return [make(self.framing.colour, self.smooth) for make in self.preset.banks]
+        is_object = self.framing.mode == "object"
+        makers = self.preset.object_banks if is_object else self.preset.scene_banks
+        return [make(self.framing.colour, self.smooth) for make in makers]
 
     @property
     def detectors(self) -> list[str]:

@@ -1,5 +1,7 @@
 """Runs the explaining branch of a model's graph, which Classify never pays for."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from limner.arrays import Indices, Pixels
@@ -9,8 +11,9 @@ from limner.pictures import unpack_pictures
 from limner.prediction import Verdicts
 from limner.providers import Session
 
-OUTPUTS = ("runner_up", "maps", "features", "evidence", "kernel", "votes")
+_OUTPUTS = ("evidence", "runner_up", "maps", "features", "kernel", "votes")
 _SHOWN = 3
+_PIXELS_A_RUN = 100_000
 
 
 def prototype_pictures(file: ModelFile) -> Pixels | None:
@@ -21,6 +24,9 @@ def prototype_pictures(file: ModelFile) -> Pixels | None:
 
 class Explainer:
     def __init__(self, file: ModelFile) -> None:
+        framing, cell = file.card.framing, file.card.recipe["cell"]
+        rows, columns = np.indices((framing.height, framing.width)) // cell
+        self._cell_numbers = rows * (framing.width // cell) + columns
         # Concatenating protobuf messages merges them: the extra nodes and outputs join the graph.
         self._session = Session(file.data + file.attachment(EXPLAINER_KEY))
         self._card = file.card
@@ -29,8 +35,9 @@ class Explainer:
 
     def explain(self, framed: Pixels, verdict: Verdicts) -> Explanation:
         """Explains the verdict that the model gave on one framed image."""
-        outputs = self._session.run(OUTPUTS, framed[None])
-        runner_up, maps, features, evidence, kernel, votes = (output[0] for output in outputs)
+        runs = [self._session.run(_OUTPUTS, batch) for batch in self._with_cells_blanked(framed)]
+        runner_up, maps, features, kernel, votes = (output[0] for output in runs[0][1:])
+        evidence = np.concatenate([run[0] for run in runs]).T.reshape(features.shape)
         labels, winner = self._card.labels, verdict.best_guess[0]
 
         def matches(prototypes: Indices) -> tuple[PrototypeMatch, ...]:
@@ -62,3 +69,18 @@ class Explainer:
             look_alikes=nearest(winner) + nearest(runner_up),
             deciders=matches(in_favour[np.argsort(-votes[in_favour], kind="stable")]),
         )
+
+    def _with_cells_blanked(self, framed: Pixels) -> Iterator[Pixels]:
+        """Batches of the image itself, then copies that each lack a cell, row by row.
+
+        An object's cell is blanked with the background, and a scene's with its mean colour.
+        """
+        framing, numbers = self._card.framing, self._cell_numbers
+        blank = framing.background_level if framing.mode == "object" else framed.mean(axis=(0, 1))
+        cells = np.arange(numbers.max() + 1)
+        for some in np.array_split(
+            cells, min(len(cells), 1 + len(cells) * numbers.size // _PIXELS_A_RUN)
+        ):
+            batch = np.repeat(framed[None], 1 + len(some), axis=0)
+            batch[1:][numbers == some[:, None, None]] = blank
+            yield batch

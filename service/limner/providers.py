@@ -58,7 +58,6 @@ def _session_options() -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # more would spin when idle; callers run sessions in parallel
     options.log_severity_level = 3
-    options.enable_mem_pattern = False  # it would keep a plan and a buffer for each batch size
     return options
 
 

@@ -1,17 +1,17 @@
 """Trains the networks that limner is compared with. Needs torch, which limner itself does not.
 
-    python -m tests.benchmarks.train_networks FOLDER
+    python -m tests.benchmarks.train_networks
 
 Writes each network as ONNX, with limner's input (`images`, uint8) and output (`scores`).
 """
 
 import sys
-from pathlib import Path
 
 import torch
 from torch import nn
 
 from limner_exporter.datasets import read_dataset
+from tests.benchmarks.measuring import WORK
 
 
 class Scale(nn.Module):
@@ -69,4 +69,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(WORK)

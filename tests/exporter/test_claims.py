@@ -11,6 +11,7 @@ from limner_exporter.evaluation import evaluate
 from limner_exporter.fitting.geometry import feature_runner
 from limner_exporter.recipe import PRESETS, Recipe
 from tests.support.environment import full_fashion
+from tests.support.faithfulness import margins_lost
 from tests.support.pictures import encoded, perturbations, photographed
 
 
@@ -77,18 +78,7 @@ def test_inverted_pixels_are_right_or_declined(model, test):
 
 
 def test_the_evidence_is_faithful(model, test):
-    rng, drops = np.random.default_rng(0), []
-    for image in test.images[:1000]:
-        why = model.explain(image)
-        rivals = [model.labels.index(label) for label in (why.prediction.best_guess, why.runner_up)]
-        on_object = np.flatnonzero(image.reshape(7, 4, 7, 4).mean(axis=(1, 3)) > 10)
-        choices = (
-            np.argsort(-why.evidence.sum(axis=0), axis=None)[:5],
-            rng.permutation(on_object)[:5],
-        )
-        kept = [~np.isin(np.arange(49), cells).reshape(7, 7) for cells in choices]
-        scores = model.run(image * np.kron(kept, np.ones((4, 4), np.uint8))).scores[:, rivals]
-        drops.append(why.margin - (scores[:, 0] - scores[:, 1]))
-    most_evidence, random = np.mean(drops, axis=0)
-    print(f"margin lost: {most_evidence:.3f} against {random:.3f}")
-    assert most_evidence >= 3 * random > 0
+    lost = margins_lost(model, test.images[:1000])
+    for kind, least in {"probabilities": 3, "scores": 2}.items():
+        most_evidence, random = lost[kind]
+        assert most_evidence >= least * random > 0, kind

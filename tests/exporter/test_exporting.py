@@ -10,7 +10,7 @@ from limner_exporter import export
 from tests.support.environment import SAMPLE
 from tests.support.pictures import shape
 
-QUICK = {"size": 28, "cell": 4, "framing": "object", "limit": 200, "prototypes": 200}
+QUICK = {"smooth": 0, "size": 28, "cell": 4, "framing": "object", "limit": 200, "prototypes": 200}
 
 
 def accuracy(model, images, labels):

@@ -144,3 +144,16 @@ def test_a_containers_quota_caps_the_cpus(tmp_path, files, most):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert available_cpus(tmp_path) == (most or unlimited)
+
+
+def test_a_cells_evidence_is_the_margin_lost_without_it(bundled, images):
+    why = bundled.explain(images[4])
+    winner, runner_up = (
+        bundled.labels.index(label) for label in (why.prediction.best_guess, why.runner_up)
+    )
+    scores = bundled.run(
+        images[4]
+        * np.kron(1 - np.eye(49, dtype=np.uint8).reshape(49, 7, 7), np.ones((4, 4), np.uint8))
+    ).scores
+    lost = why.margin - (scores[:, winner] - scores[:, runner_up])
+    np.testing.assert_allclose(why.evidence.sum(axis=0).ravel(), lost, atol=1e-3 * abs(why.margin))

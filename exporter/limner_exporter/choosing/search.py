@@ -16,7 +16,7 @@ from limner_exporter.fitting.axes import Principal, unit
 from limner_exporter.fitting.calibrating import fit_sharpness
 from limner_exporter.fitting.geometry import feature_runner
 from limner_exporter.graph.head import Prototypes
-from limner_exporter.graph.running import Runner
+from limner_exporter.fitting.ridge import mutual_kernel
 from limner_exporter.progress import stage
 from limner_exporter.recipe import PRESETS, Recipe
 
@@ -37,13 +37,16 @@ class Overrides:
     cell: int | None = None
     colour: bool | None = None
     framing: Mode | None = None
+    smooth: float | None = None
 
 
 def choose(recipe: Recipe, survey: Survey, given: Overrides) -> Recipe:
-    """Fills in the recipe's framing and cell."""
+    """Fills in the recipe's framing, cell and smoothing."""
     if recipe.preset.is_classic:
         size = given.size or (_CLASSIC_SIDE, _CLASSIC_SIDE)
-        given = replace(given, size=size, cell=given.cell or _CLASSIC_CELL, colour=False)
+        given = replace(
+            given, size=size, cell=given.cell or _CLASSIC_CELL, colour=False, smooth=recipe.smooth
+        )
     modes: list[Mode] = ["object", "scene"] if survey.shows_objects else ["scene"]
     modes = [given.framing] if given.framing else modes
     colour = survey.has_colour if given.colour is None else given.colour
@@ -64,6 +67,10 @@ def choose(recipe: Recipe, survey: Survey, given: Overrides) -> Recipe:
     if colour and given.colour is None:
         grey = replace(best, framing=replace(best.framing, colour=False))
         best = judge.best([best, grey])
+    if given.smooth is None:
+        best = judge.best(
+            [best, replace(best, smooth=min(best.framing.height, best.framing.width) / 32)]
+        )
     return best
 
 
@@ -155,8 +162,7 @@ class _Judge:
         )
         principal = Principal.of(features, 200)
         z = unit((features - principal.mean) @ principal.whitening)
-        everyone = Prototypes(z.T, classes, bias=1, epsilon=1, are_unit=False)
-        kernel = Runner(lambda z: everyone.kernel(z, everyone.dots(z)), np.float32, z.shape[1:])(z)
+        kernel = mutual_kernel(Prototypes(z.T, classes, bias=1, epsilon=1, are_unit=True))
         kernel[np.diag_indices_from(kernel)] += 0.1
         inverse = scipy.linalg.inv(kernel, assume_a="pos", check_finite=False)
         targets = np.eye(classes.max() + 1, dtype=np.float32)[classes]

@@ -1,5 +1,7 @@
 """The weighted vote's one linear solve: Nyström kernel ridge regression."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.linalg
 import scipy.sparse
@@ -9,12 +11,18 @@ from limner.arrays import Floats, Indices
 from limner_exporter.fitting.geometry import Geometry
 from limner_exporter.fitting.views import Views
 from limner_exporter.graph.features import detect
-from limner_exporter.graph.head import Weights
+from limner_exporter.graph.head import Prototypes, Weights
 from limner_exporter.graph.running import Runner
 from limner_exporter.progress import stage
 from limner_exporter.recipe import Recipe
 
-_ORIGINAL_SHARE = 0.5  # of an image's weight; its copies share the rest
+_ORIGINAL_SHARE = 0.4  # of an image's weight; its copies share the rest
+
+
+def mutual_kernel(prototypes: Prototypes) -> Floats:
+    """The kernel between each pair of prototypes, with no rounding."""
+    exact, centres = replace(prototypes, are_unit=False), prototypes.centres.T
+    return Runner(lambda z: exact.kernel(z, exact.dots(z)), np.float32, centres.shape[1:])(centres)
 
 
 class NormalEquations:
@@ -25,16 +33,14 @@ class NormalEquations:
 
     def __init__(self, geometry: Geometry, recipe: Recipe, class_sizes: Indices) -> None:
         embedding, prototypes = geometry.embedding, geometry.prototypes
-        axes, count = prototypes.centres.shape
-
-        def kernel(z: Var) -> Var:
-            return prototypes.kernel(z, prototypes.dots(z))
+        count = len(prototypes.classes)
 
         def from_images(images: Var) -> Var:
-            return kernel(embedding(embedding.centred(detect(images, recipe).features)))
+            z = embedding(embedding.centred(detect(images, recipe).features))
+            return prototypes.kernel(z, prototypes.dots(z))
 
         self.kernel = Runner(from_images, np.uint8, recipe.framing.shape)
-        self._penalty = Runner(kernel, np.float32, [axes])(prototypes.centres.T)
+        self._penalty = mutual_kernel(prototypes)
         self._penalty /= self._penalty.diagonal().mean() / 4  # so that λ suits either head
         # Halfway to equal classes: a rare class can win, and the priors still count.
         self._class_weights = np.sqrt(class_sizes.mean() / class_sizes)

@@ -65,5 +65,7 @@ class Views:
             if recipe.preset.is_classic:
                 yield originals[:, :, ::-1]
             else:
+                # Many copies mean few images: then they must also stand in for unseen shapes.
+                strength = max(1, self.copies / 9) if recipe.framing.mode == "object" else 1
                 mirrored = min(0.8, (1 + self.copies) / (2 * self.copies)) * recipe.mirror
-                yield perturb(originals, recipe.framing, mirrored, recipe.distortion, rng)
+                yield perturb(originals, recipe.framing, mirrored, strength, rng)

@@ -35,6 +35,7 @@ def assemble(
     model = build({"images": images, **thresholds}, verdicts | reasons)
     model.producer_name = "limner"
     _store_constants_once(model.graph)
+    _name_outputs_directly(model.graph)
     _fix_thresholds(model.graph, card.thresholds)
     attachments = {EXPLAINER_KEY: _split_off(model.graph, set(reasons)).SerializeToString()}
     if pictures is not None:
@@ -48,17 +49,33 @@ def assemble(
 
 def _store_constants_once(graph: onnx.GraphProto) -> None:
     first_names: dict[bytes, str] = {}
-    renamed: dict[str, str] = {}
-    for node in list(graph.node):
-        node.input[:] = [renamed.get(name, name) for name in node.input]
-        if node.op_type == "Constant":
-            tensor = node.attribute[0].t
-            tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor)))  # raw
-            if len(tensor.raw_data) > _SHARED_BYTES:
-                name = node.output[0]
-                renamed[name] = first_names.setdefault(tensor.SerializeToString(), name)
-                if renamed[name] != name:
-                    graph.node.remove(node)
+    renamed = {}
+    for node in [node for node in graph.node if node.op_type == "Constant"]:
+        tensor, name = node.attribute[0].t, node.output[0]
+        tensor.CopyFrom(
+            onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor))
+        )  # as raw bytes
+        if (
+            len(tensor.raw_data) > _SHARED_BYTES
+            and (first := first_names.setdefault(tensor.SerializeToString(), name)) != name
+        ):
+            renamed[name] = first
+            graph.node.remove(node)
+    _rename(graph, renamed)
+
+
+def _name_outputs_directly(graph: onnx.GraphProto) -> None:
+    """spox ends each output in an Identity node, and a lone image's cost is the node count."""
+    identities = [node for node in graph.node if node.op_type == "Identity"]
+    for node in identities:
+        graph.node.remove(node)
+    _rename(graph, {node.input[0]: node.output[0] for node in identities})
+
+
+def _rename(graph: onnx.GraphProto, new_names: dict[str, str]) -> None:
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [new_names.get(name, name) for name in names]
 
 
 def _fix_thresholds(graph: onnx.GraphProto, thresholds: Thresholds) -> None:

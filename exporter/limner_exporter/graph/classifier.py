@@ -47,7 +47,9 @@ def score(images: Var, recipe: Recipe, head: Head) -> Scored:
     centred = head.embedding.centred(detected.features)
     z = head.embedding(centred)
     scores, closeness = vote(z, head.prototypes, head.weights)
-    logits = scores if head.weights else op.log(op.add(scores, floats(1e-9)))
+    logits = scores
+    if head.weights is None:  # the kernel has no fixed scale, so take it relative to the winner's
+        logits = op.div(scores, op.add(op.reduce_max(scores, integers([1])), floats(1e-9)))
     all_signs = signs(detected.pixels, centred, closeness, head.familiar, recipe.framing)
     return Scored(detected, centred, z, closeness, scores, logits, all_signs)
 

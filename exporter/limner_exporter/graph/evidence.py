@@ -1,38 +1,73 @@
-"""The explaining branch: how prototypes and features add up to the winner's margin."""
+"""The explaining branch. Its batch is one image, then copies of it with one cell blanked each."""
 
 import numpy as np
 from spox import Var
 
 from limner_exporter.graph.classifier import Head, Scored
 from limner_exporter.graph.head import nearest_of_class
-from limner_exporter.graph.tensors import floats, integers, op, reshape, squared_lengths
+from limner_exporter.graph.tensors import floats, integers, op, reshape, seven_bit, squared_lengths
 from limner_exporter.recipe import Recipe
 
 
-def explain(scored: Scored, winner: Var, recipe: Recipe, head: Head) -> dict[str, Var]:
-    """The margin is Σ_u stake_u · k(z, μ_u), plus a constant under the weighted vote."""
-    prototypes = head.prototypes
-    is_winner = _is_chosen(reshape(winner, -1, 1), len(prototypes.table))
-    runner_up = op.arg_max(op.where(is_winner, floats(-np.inf), scored.scores), axis=1, keepdims=0)
+def explain(scored: Scored, best_guess: Var, recipe: Recipe, head: Head) -> dict[str, Var]:
+    """`evidence` has a row for each copy. The other outputs are of the image itself.
+
+    The margin is Σ_u stake_u · k(z, μ_u), plus a constant under the weighted vote.
+    """
+    prototypes, winner = head.prototypes, _first(best_guess)
+    is_winner = _is_chosen(winner, len(prototypes.table))
+    rivals = op.where(is_winner, floats(-np.inf), _first(scored.scores))
+    runner_up = op.arg_max(rivals, axis=1, keepdims=0)
     stakes = op.sub(_stakes(scored, head, winner), _stakes(scored, head, runner_up))
+    margins = op.sub(*(op.gather(scored.scores, label, axis=1) for label in (winner, runner_up)))
     dots = prototypes.dots(scored.z)
     kernel = prototypes.kernel(scored.z, dots)
-    grid = (-1, len(recipe.detectors), *recipe.grid)
+    slopes = _slopes(scored, head, stakes, dots, kernel)
     return {
         "runner_up": runner_up,
-        "kernel": kernel,
-        "votes": op.mul(stakes, kernel),
-        "maps": scored.detected.maps,
-        "features": reshape(scored.detected.features, *grid),
-        "evidence": reshape(_evidence(scored, head, stakes, dots, kernel), *grid),
+        "kernel": _first(kernel),
+        "votes": _first(op.mul(stakes, kernel)),
+        "maps": _first(scored.detected.maps),
+        "features": reshape(_first(scored.detected.features), 1, -1, *recipe.grid),
+        "evidence": _evidence(margins, scored.centred, slopes, recipe),
     }
 
 
-def _stakes(scored: Scored, head: Head, classes: Var) -> Var:
-    """[N, prototype]: the factor on each prototype's kernel in the given class's score."""
+def _evidence(margins: Var, features: Var, slopes: Var, recipe: Recipe) -> Var:
+    """[copy, detector]: the margin that each copy loses, shared out among the detectors.
+
+    A detector's share is the change in its features times the margin's mean slope along them. What
+    that estimate misses is spread in proportion, so the shares add up to the loss exactly.
+    """
+    mean_slopes = op.mul(op.add(_first(slopes), _rest(slopes)), floats(0.5))
+    changes = op.mul(op.sub(_first(features), _rest(features)), mean_slopes)
+    shares = _sum(reshape(changes, 0, len(recipe.detectors), -1), keepdims=0)
+    missed = op.sub(op.sub(_first(margins), _rest(margins)), _sum(shares))
+    sizes = op.add(op.abs(shares), floats(1e-12))
+    return op.add(shares, op.mul(missed, op.div(sizes, _sum(sizes))))
+
+
+def _slopes(scored: Scored, head: Head, stakes: Var, dots: Var, kernel: Var) -> Var:
+    """∂margin/∂φ, from ∂k/∂z = 2 · ((z·μ + bias + k) · μ − k · z) / (|z − μ|² + ε)."""
+    prototypes, embedding, z = head.prototypes, head.embedding, scored.z
+    shares = op.div(op.add(stakes, stakes), prototypes.spreads(z, dots))
+    pulls = op.mul(shares, op.add(op.add(dots, floats(prototypes.bias)), kernel))
+    pull = op.matmul(pulls, op.transpose(prototypes.matrix()))
+    if not embedding.is_unit:
+        return op.mul(
+            op.sub(pull, op.mul(_sum(op.mul(shares, kernel)), z)), floats(embedding.scale)
+        )
+    sideways = op.sub(pull, op.mul(_sum(op.mul(pull, z)), z))  # a unit z can only turn
+    length = op.add(op.sqrt(squared_lengths(embedding.projected(scored.centred))), floats(1e-6))
+    return op.matmul(op.div(sideways, length), op.transpose(seven_bit(embedding.scale)))
+
+
+def _stakes(scored: Scored, head: Head, label: Var) -> Var:
+    """[1 or N, prototype]: the factor on each prototype's kernel in one class's score."""
     if head.weights is not None:
-        return op.gather(op.transpose(floats(head.weights.votes)), classes)
-    nearest = nearest_of_class(scored.closeness, head.prototypes, classes)
+        return op.gather(op.transpose(floats(head.weights.votes)), label)
+    labels = op.expand(label, op.shape(scored.scores, end=1))
+    nearest = nearest_of_class(scored.closeness, head.prototypes, labels)
     return op.cast(_is_chosen(nearest, len(head.prototypes.classes)), to=np.float32)
 
 
@@ -40,21 +75,13 @@ def _is_chosen(choices: Var, count: int) -> Var:
     return op.equal(choices, op.range(integers(0), integers(count), integers(1)))
 
 
-def _evidence(scored: Scored, head: Head, stakes: Var, dots: Var, kernel: Var) -> Var:
-    """Each feature's distance from its training mean, times the margin's slope along it.
+def _first(rows: Var) -> Var:
+    return op.slice(rows, integers([0]), integers([1]))
 
-    ∂k/∂z = 2 · ((z·μ + bias + k) · μ − k · z) / (|z − μ|² + ε). Where z has unit length, only its
-    direction can change, and the slope is taken with that length held still.
-    """
-    prototypes, embedding = head.prototypes, head.embedding
-    shares = op.div(op.add(stakes, stakes), prototypes.spreads(scored.z, dots))
-    pulls = op.mul(shares, op.add(op.add(dots, floats(prototypes.bias)), kernel))
-    slope = op.matmul(pulls, op.transpose(prototypes.matrix()))
-    if embedding.is_unit:
-        scale = floats(embedding.scale)
-        length = op.sqrt(squared_lengths(op.matmul(scored.centred, scale)))
-        slope = op.matmul(op.div(slope, op.add(length, floats(1e-6))), op.transpose(scale))
-    else:
-        recoil = op.reduce_sum(op.mul(shares, kernel), integers([1]))
-        slope = op.mul(op.sub(slope, op.mul(recoil, scored.z)), floats(embedding.scale))
-    return op.mul(slope, scored.centred)
+
+def _rest(rows: Var) -> Var:
+    return op.slice(rows, integers([1]), integers([2**31]))
+
+
+def _sum(rows: Var, keepdims: int = 1) -> Var:
+    return op.reduce_sum(rows, integers([-1]), keepdims=keepdims)

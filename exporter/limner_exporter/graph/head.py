@@ -32,10 +32,14 @@ class Embedding:
     def centred(self, features: Var) -> Var:
         return op.sub(features, floats(self.mean))
 
+    def projected(self, centred: Var) -> Var:
+        """Features lie in 0..1, so centred ones lie within ±1."""
+        return op.matmul(rounded(centred, 1), seven_bit(self.scale))
+
     def __call__(self, centred: Var) -> Var:
         if self.is_unit:
             reach = min(1, 6 / np.sqrt(self.scale.shape[1]))  # six deviations of a component
-            return rounded(unit_rows(op.matmul(centred, floats(self.scale))), reach)
+            return rounded(unit_rows(self.projected(centred)), reach)
         return op.mul(centred, floats(self.scale))
 
 

@@ -39,9 +39,7 @@ def _size(
 @click.option("--limit", type=int, help="Use only this many training images.")
 @click.option("--seed", type=int, default=0)
 @click.option("--mirror", is_flag=True, help="A mirror image has the same class. Not for letters.")
-@click.option(
-    "--smooth", type=float, default=0.0, metavar="SIGMA", help="Fold a Gaussian into the detectors."
-)
+@click.option("--smooth", type=float, metavar="SIGMA", help="Fold a Gaussian into the detectors.")
 @click.option("--size", callback=_size, metavar="N|HxW", help="Of the model's input, in pixels.")
 @click.option("--cell", type=int, help="A cell's side, in pixels.")
 @click.option("--colour/--grey", "--color/--gray", "colour", default=None)
@@ -63,7 +61,7 @@ def export(data: str, output: str, **options: Any) -> None:
     """Build a model from labelled images.
 
     DATA is fashion-mnist, a folder of class folders or of IDX files, an .npz, or a CSV of paths and
-    labels. Unless given, size, cell, colour, framing, prototypes and regularisation are chosen on
+    labels. Unless given, size, cell, colour, framing, smoothing, prototypes and regularisation are chosen on
     held-out training images.
     """
     started = time.monotonic()

@@ -56,6 +56,7 @@ def card_rows(card: "ModelCard") -> list[tuple[str, str]]:
     head = f"{sum(card.prototypes)} prototypes, {recipe['vote']} vote"
     if recipe["regularisation"] is not None:
         head += f", regularisation {recipe['regularisation']:g}"
+    smoothing = f", smoothed by {recipe['smooth']:g}" if recipe["smooth"] else ""
     quality = "none, as no class has a second image; confidence is not calibrated"
     if held_out["images"]:
         quality = (
@@ -72,7 +73,10 @@ def card_rows(card: "ModelCard") -> list[tuple[str, str]]:
             "framing",
             f"{subject}; {framing.height} x {framing.width}, {'colour' if framing.colour else 'grey'}",
         ),
-        ("features", f"{len(card.detectors)} detectors in cells of {recipe['cell']} pixels"),
+        (
+            "features",
+            f"{len(card.detectors)} detectors in cells of {recipe['cell']} pixels{smoothing}",
+        ),
         ("head", head),
         (
             "declines",

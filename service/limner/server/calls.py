@@ -41,9 +41,7 @@ class Calls:
 
     def unary(self, name: str, method: Method) -> Handler:
         def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
-            if self._is_closed:
-                return self._answer(name, _refuse_as_draining, request, context) or b""
-            return self._answer(name, method, request, context) or b""
+            return self._answer(name, _refuse if self._is_closed else method, request, context)
 
         return grpc.unary_unary_rpc_method_handler(handle)
 
@@ -58,10 +56,7 @@ class Calls:
 
         def handle(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
             for request in self._until_closed(requests, context):
-                reply = self._answer(name, patient, request, context)
-                if reply is None:
-                    return
-                yield reply
+                yield self._answer(name, patient, request, context)
 
         return grpc.stream_stream_rpc_method_handler(handle)
 
@@ -100,20 +95,18 @@ class Calls:
 
     def _answer(
         self, name: str, method: Method, request: bytes, context: grpc.ServicerContext
-    ) -> bytes | None:
-        """The reply; or None, with the status set."""
-        started, call = time.perf_counter(), Call(len(request), context.is_active)
+    ) -> bytes:
+        started, call, code = time.perf_counter(), Call(len(request), context.is_active), "OK"
         try:
-            reply, code = method(call, request), "OK"
+            return method(call, request)
         except Exception as error:
-            reply, (code, details) = None, _status(error, context)
-            context.set_code(grpc.StatusCode[code])
-            context.set_details(details)
-        self._meter.call(call.model, name, code, time.perf_counter() - started)
-        return reply
+            code, details = _status(error, context)
+        finally:
+            self._meter.call(call.model, name, code, time.perf_counter() - started)
+        context.abort(grpc.StatusCode[code], details)
 
 
-def _refuse_as_draining(call: Call, request: bytes) -> bytes:
+def _refuse(call: Call, request: bytes) -> bytes:
     raise DrainingError
 
 

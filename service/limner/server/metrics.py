@@ -55,6 +55,7 @@ METRICS = {
     "model_loads_total": Definition(
         "counter", "Attempts to load a model file.", ("model", "result")
     ),
+    "model_stale": Definition("gauge", "1 while a model's file on disk cannot be loaded."),
     "worker_restarts_total": Definition("counter", "Workers that died and were replaced.", ()),
 }
 

@@ -185,6 +185,7 @@ class Supervisor:
     def _load(self, path: Path) -> None:
         file, old = ModelFile.read(path), self._files.get(path.stem)
         if old and old.version == file.version:
+            self._set_stale(file.name, False)
             return
         try:
             self._on_all(lambda worker: worker.load(file))
@@ -197,6 +198,7 @@ class Supervisor:
             log.info("Loaded a model", extra={"model": file.name, "version": file.version})
 
     def _drop(self, name: str) -> None:
+        self._set_stale(name, False)
         self._files = {other: file for other, file in self._files.items() if other != name}
         self._on_survivors(lambda worker: worker.command("drop", name))
         log.info("Dropped a model, as its file is gone", extra={"model": name})
@@ -206,12 +208,17 @@ class Supervisor:
         log.error("Could not load a model", extra={"model": path.stem, "cause": str(error)})
 
     def _count_load(self, name: str, success: bool) -> None:
+        self._set_stale(name, not success)
         results = {"success": int(success), "failure": int(not success)}
         with self._lock:
             add_series(
                 self._own_series,
                 [(("model_loads_total", name, r), [n]) for r, n in results.items()],
             )
+
+    def _set_stale(self, name: str, is_stale: bool) -> None:
+        with self._lock:
+            self._own_series["model_stale", name] = [is_stale]
 
     def _on_all(self, action: Callable[[WorkerProcess], object]) -> None:
         """Acts on the workers side by side. Once serving, a death among them is no error unless

@@ -28,7 +28,7 @@ PICTURES = st.one_of(
 
 
 def recipe(preset, shape=SHAPE, colour=False, **settings):
-    return Recipe(PRESETS[preset], Framing("scene", *shape, colour), 4, "nearest", **settings)
+    return Recipe(PRESETS[preset], Framing("object", *shape, colour), 4, "nearest", **settings)
 
 
 @cache

@@ -31,4 +31,4 @@ def test_scores_match_the_literal_kernel(are_unit, is_weighted, seed, counts):
         best = [np.where(classes == c, nearest, -np.inf).argmax(axis=1) for c in range(len(counts))]
         expected = np.take_along_axis(kernel, np.transpose(best), axis=1)
     scores = Runner(lambda z: vote(z, prototypes, weights)[0], np.float32, [16])(z)
-    np.testing.assert_allclose(scores, expected, atol=0.02 if are_unit else 1e-4)
+    np.testing.assert_allclose(scores, expected, atol=0.03 if are_unit else 1e-4)

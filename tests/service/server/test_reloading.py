@@ -50,11 +50,14 @@ def test_files_come_and_go_and_the_default_never_shifts(tmp_path, images):
     shutil.copy(FASHION, tmp_path / "m.onnx")
     (tmp_path / "z.onnx").write_text("broken from the start")
     with Server(tmp_path, QUICKLY) as server, Client(server.target) as client:
+        assert server.metric("model_stale", model="z") == server.metric("model_stale") == 1
+        (tmp_path / "z.onnx").unlink()
         shutil.copy(CLASSIC, tmp_path / "a.onnx")
         eventually(lambda: serves(server, CLASSIC))
         assert client.classify(images[0]) == Model.load(FASHION).classify(images[0])
         (tmp_path / "m.onnx").unlink()
         eventually(lambda: len(client.list_models()) == 1)
+        assert server.metric("model_stale") == 0
         with pytest.raises(ServiceError, match="no model 'm'; the models are: a"):
             client.classify(images[0])
 

@@ -1,6 +1,6 @@
 """The floor: a grpcio handler that does nothing, on the threaded or the aio server.
 
-python -m tests.benchmarks.empty_server threads|aio PORT [THREADS]
+python empty_server.py threads|aio PORT [THREADS]
 """
 
 import sys

@@ -1,0 +1,57 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: limner
+spec:
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    spec:
+      automountServiceAccountToken: false
+      # Or the Service "limner" would set LIMNER_PORT=tcp://..., which the server reads as --port.
+      enableServiceLinks: false
+      # The drain delay and the grace period below, with 5 seconds to spare.
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: limner}
+      containers:
+        - name: limner
+          image: limner:0.1.0
+          env:
+            - {name: LIMNER_DRAIN_DELAY, value: "5"}
+            - {name: LIMNER_GRACE_PERIOD, value: "20"}
+            - {name: LIMNER_MAX_CONNECTION_AGE, value: "60"}
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: metrics, containerPort: 9464}
+          startupProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 180
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 2
+          livenessProbe:
+            httpGet: {path: /livez, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 3
+          # The CPU limit sets the number of workers. The memory covers a full queue and a
+          # 110-megapixel picture.
+          resources:
+            requests: {cpu: "1", memory: 512Mi}
+            limits: {cpu: "1", memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

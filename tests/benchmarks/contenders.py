@@ -1,0 +1,115 @@
+"""Starts limner's peers, each in a virtual environment of its own, on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tests.benchmarks.measuring import WORK
+from tests.support.environment import program, run
+from tests.support.servers import eventually, free_port, is_listening
+
+PEERS = Path(__file__).with_name("peers")
+_PACKAGES = {
+    "pytriton": ["nvidia-pytriton==0.7.0"],
+    "mlserver": ["mlserver==1.7.1", "uvloop==0.21.0"],
+}
+_ENVIRONMENT = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR"),
+    "PYTHONPATH": str(PEERS),
+}
+
+
+def _installed(peer):
+    folder = WORK / peer
+    if not folder.exists():
+        run(program("uv"), "venv", "--python", sys.executable, folder)
+        run("uv", "pip", "install", "--python", folder, *_PACKAGES[peer], "onnxruntime")
+    return folder / "bin"
+
+
+@contextmanager
+def _running(port, commands, pinned=False):
+    """Gives the target and the process ids. Each process leads its own group, which ends with it."""
+    quiet, processes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, []
+    try:
+        for command, cpu in zip(commands, sorted(os.sched_getaffinity(0)), strict=False):
+            words = ["taskset", "-c", cpu] * pinned + command
+            processes.append(
+                subprocess.Popen(
+                    list(map(str, words)), env=os.environ | _ENVIRONMENT, process_group=0, **quiet
+                )
+            )
+        eventually(lambda: is_listening(port), 120)
+        yield f"127.0.0.1:{port}", [process.pid for process in processes]
+    finally:
+        for process in processes:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(8)
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def empty_handler(models, kind, pinned):
+    port = free_port()
+    return _running(
+        port, [[sys.executable, PEERS / "empty_server.py", kind, port]] * os.cpu_count(), pinned
+    )
+
+
+def pytriton(models, instances, queue_delay_us):
+    port, named = free_port(), [f"{name}={path}" for name, path in models.items()]
+    return _running(
+        port,
+        [
+            [
+                _installed("pytriton") / "python",
+                PEERS / "pytriton_server.py",
+                port,
+                instances,
+                queue_delay_us,
+                *named,
+            ]
+        ],
+    )
+
+
+@contextmanager
+def mlserver(models, workers=0, batch=0, pinned_copies=0):
+    """`pinned_copies` is no setting of MLServer's: it runs whole servers as limner runs workers."""
+    port, commands = free_port(), []
+    with ExitStack() as stack:
+        for _ in range(pinned_copies or 1):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            ports = {"grpc_port": port, "http_port": free_port(), "metrics_port": free_port()}
+            settings = {
+                "host": "127.0.0.1",
+                "debug": False,
+                "parallel_workers": workers,
+                "metrics_endpoint": None,
+            }
+            folders = {
+                "metrics_dir": str(folder / ".metrics"),
+                "environments_dir": str(folder / ".envs"),
+            }
+            (folder / "settings.json").write_text(json.dumps(settings | ports | folders))
+            for name, path in models.items():
+                model = {
+                    "name": name,
+                    "implementation": "mlserver_model.OnnxModel",
+                    "parameters": {"uri": str(path)},
+                }
+                (folder / name).mkdir()
+                (folder / name / "model-settings.json").write_text(
+                    json.dumps(model | {"max_batch_size": batch, "max_batch_time": 0.001})
+                )
+            commands.append([_installed("mlserver") / "mlserver", "start", folder])
+        yield stack.enter_context(_running(port, commands, bool(pinned_copies)))

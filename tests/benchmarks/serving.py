@@ -1,0 +1,218 @@
+"""limner, with its default settings, beside PyTriton, MLServer and an empty grpcio handler.
+
+Each peer's settings are tried on each load, and its best go on to rounds in which all take turns.
+Run train_networks first, for the two-convolution network.
+"""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections import defaultdict
+from functools import partial
+
+import grpc
+import numpy as np
+
+from limner import AsyncClient, wire
+from limner.cpus import available_cpus
+from limner.drawing.style import FAINT, FOR, INK, MUTED, styled_figure
+from limner.model_file import model_path
+from limner.server.open_inference.messages import message_class
+from limner.v1 import classifier_pb2 as pb
+from limner_exporter.datasets import read_dataset
+from limner_exporter.datasets.fashion_mnist import LABELS
+from tests.benchmarks import contenders
+from tests.benchmarks.h2load import h2load
+from tests.benchmarks.measuring import WORK, cpu_seconds, family, megabytes, one_thread, table
+from tests.support.environment import ROOT
+from tests.support.open_inference import infer_request
+from tests.support.servers import Server, eventually
+
+ROUNDS, SECONDS = int(os.environ.get("ROUNDS", 5)), 1.0
+MODELS = {name: model_path(name) for name in ("fashion-classic", "fashion")}
+NETWORK = {"two-conv": WORK / "two-conv.onnx"}
+LOADS = {
+    "A lone call": (1, 1),
+    "1 image a call, 64 in flight": (1, 64),
+    "64 images a call, 8 in flight": (64, 8),
+}
+LONE, SINGLES, BATCHES = LOADS
+CLASSIFY, INFER = (
+    "/limner.v1.ClassifierService/Classify",
+    "/inference.GRPCInferenceService/ModelInfer",
+)
+IMAGES = read_dataset("fashion-mnist", "test").images[:64]
+GUESSES = {name: one_thread(path)(IMAGES)[0].argmax(1) for name, path in (MODELS | NETWORK).items()}
+SETTINGS = {
+    "PyTriton": [
+        partial(contenders.pytriton, MODELS | NETWORK, *s)
+        for s in [(1, 0), (2, 0), (1, 1000), (2, 1000)]
+    ],
+    "MLServer": [partial(contenders.mlserver, MODELS, *s) for s in [(0, 0), (0, 64), (2, 0)]],
+    "MLServer, a pinned copy a CPU": [partial(contenders.mlserver, MODELS, 0, 0, available_cpus())],
+    "Empty handler": [
+        partial(contenders.empty_handler, MODELS, kind, True) for kind in ("threads", "aio")
+    ],
+}
+
+
+def checked_request(contender, target, model, count):
+    """The method, a request that is answered rightly, and the size of that answer."""
+    is_native = contender in ("limner", "Empty handler")
+    if is_native:
+        request = pb.ClassifyRequest(model=model, pixels=wire.pixels_message(IMAGES[:count]))
+    else:
+        request = infer_request(IMAGES[:count], model, {"scores": 0})
+    method, request = CLASSIFY if is_native else INFER, request.SerializeToString()
+
+    def ask():
+        with grpc.insecure_channel(target) as channel, contextlib.suppress(grpc.RpcError):
+            return [channel.unary_unary(method)(request, timeout=10)]
+
+    (reply,) = eventually(ask, 90)
+    if contender == "limner":
+        guesses = [
+            LABELS.index(p.best_guess) for p in pb.ClassifyResponse.FromString(reply).predictions
+        ]
+    elif not is_native:
+        (raw,) = message_class("ModelInferResponse").FromString(reply).raw_output_contents
+        guesses = np.frombuffer(raw, np.float32).reshape(count, 10).argmax(1)
+    assert contender == "Empty handler" or np.array_equal(guesses, GUESSES[model][:count])
+    return method, request, len(reply)
+
+
+def measure(contender, server, model, load, seconds=SECONDS):
+    """A result, the server's CPU a call in µs, and its memory in MB."""
+    (target, roots), (count, in_flight) = server, LOADS[load]
+    method, request, size = checked_request(contender, target, model, count)
+    pids = [pid for root in roots for pid in family(root)]
+    before = cpu_seconds(pids)
+    result = h2load(target, method, request, in_flight, seconds)
+    assert result.reply_bytes >= 0.98 * size, f"{contender} failed calls"
+    return *result[:3], (cpu_seconds(pids) - before) / result.calls * 1e6, megabytes(pids, "Pss")
+
+
+async def merged_singles(target, model):
+    async def task(row):
+        calls = 0
+        while time.perf_counter() < deadline:
+            assert (await client.classify(IMAGES[row])).best_guess == LABELS[GUESSES[model][row]]
+            calls += 1
+        return calls
+
+    async with AsyncClient(target, model=model) as client:
+        await client.classify(IMAGES[0])
+        deadline = time.perf_counter() + SECONDS
+        return sum(await asyncio.gather(*map(task, range(64)))) / SECONDS
+
+
+def line_up(stack, limner):
+    """By model, load and contender: the server with the best settings for that load."""
+    servers = {}
+    for contender, settings in SETTINGS.items():
+        tried = [stack.enter_context(start()) for start in settings]
+        models = {"PyTriton": MODELS | NETWORK, "Empty handler": list(MODELS)[:1]}.get(
+            contender, MODELS
+        )
+        for model in models:
+            for load in LOADS if model in MODELS else [BATCHES]:
+                rates = [
+                    measure(contender, server, model, load, SECONDS / 2)[0] for server in tried
+                ]
+                servers[model, load, contender] = tried[np.argmax(rates)]
+    for model in MODELS:
+        for load in LOADS:
+            for door in ("limner", "limner, Open Inference"):
+                servers[model, load, door] = limner.target, [limner.process.pid]
+    return servers
+
+
+def report(results, merged):
+    medians = {key: np.median(rounds, axis=0) for key, rounds in results.items()}
+    for model in MODELS:
+        rows, best = [], {}
+        for load in LOADS:
+            own = {key[2]: key for key in results if key[:2] == (model, load)}
+            peers = [medians[own[name]] for name in ("PyTriton", "MLServer")]
+            best[load] = max(peer[0] for peer in peers)
+            for name, key in sorted(own.items(), key=lambda item: -medians[item[1]][0]):
+                (rate, p50, p99, cpu, memory), rates = medians[key], np.transpose(results[key])[0]
+                lead = min(peer[1] for peer in peers) / p50 if load == LONE else rate / best[load]
+                spread = f"{rate:,.0f} ({rates.min():,.0f} to {rates.max():,.0f})"
+                rows.append(
+                    [
+                        load,
+                        name,
+                        spread,
+                        f"{p50:.2f}",
+                        f"{p99:.2f}",
+                        f"{cpu:.0f}",
+                        f"{memory:.0f}",
+                        f"{lead:.2f}x",
+                    ]
+                )
+        rate = np.median(merged[model])
+        spread = f"{rate:,.0f} ({min(merged[model]):,.0f} to {max(merged[model]):,.0f})"
+        rows.append(
+            [
+                "Single images from 64 tasks",
+                "limner, `AsyncClient`",
+                spread,
+                *[""] * 4,
+                f"{rate / best[SINGLES]:.2f}x",
+            ]
+        )
+        table(
+            [
+                f"`{model}`",
+                "Server",
+                "Calls a second (range)",
+                "p50, ms",
+                "p99, ms",
+                "CPU a call, µs",
+                "MB",
+                "Lead",
+            ],
+            *rows,
+        )
+    network, ours = (
+        medians["two-conv", BATCHES, "PyTriton"][0],
+        medians["fashion", BATCHES, "limner"][0],
+    )
+    print(
+        f"The two-convolution network on PyTriton: {network:.0f} batches a second; `fashion` is {ours / network:.1f}x that."
+    )
+    return medians
+
+
+def draw(medians):
+    names = "limner", "limner, Open Inference", "PyTriton", "MLServer"
+    with styled_figure(9, 2.1, str(ROOT / "docs/serving.png"), layout="constrained") as figure:
+        for axes, load in zip(figure.subplots(1, 3, sharey=True), LOADS, strict=True):
+            values = [medians["fashion-classic", load, name][int(load == LONE)] for name in names]
+            bars = axes.barh(names, values, 0.65, color=[FOR, FOR, FAINT, FAINT])
+            axes.bar_label(
+                bars, fmt="{:.2f}" if load == LONE else "{:,.0f}", padding=3, color=MUTED
+            )
+            axes.set(xlim=(0, max(values) * 1.25), ylim=(3.6, -0.6), xticks=[])
+            axes.set_xlabel("median ms (lower is better)" if load == LONE else "calls a second")
+            axes.set_title(load, loc="left", size=9.5, weight="bold")
+            axes.tick_params(length=0, labelcolor=INK)
+
+
+def main():
+    results, merged = defaultdict(list), defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        limner = stack.enter_context(Server(f"--workers={available_cpus()}"))
+        servers = line_up(stack, limner)
+        for _ in range(ROUNDS):
+            for (model, load, contender), server in sorted(servers.items()):
+                results[model, load, contender].append(measure(contender, server, model, load))
+            for model in MODELS:
+                merged[model].append(asyncio.run(merged_singles(limner.target, model)))
+    draw(report(results, merged))
+
+
+if __name__ == "__main__":
+    main()
