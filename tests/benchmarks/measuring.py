@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -50,14 +51,18 @@ def family(pid):
     return [pid, *(descendant for child in children(pid) for descendant in family(child))]
 
 
+def _proc_files(pids, name):
+    for pid in pids:
+        with suppress(OSError):  # some peers start short-lived helpers
+            yield Path(f"/proc/{pid}/{name}").read_text()
+
+
 def cpu_seconds(pids):
-    fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
+    fields = (stat.rpartition(")")[2].split() for stat in _proc_files(pids, "stat"))
     return sum(int(f[11]) + int(f[12]) for f in fields) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pids, kind="Rss"):
     """`kind` "Pss" divides shared pages among the processes that share them."""
-    lines = (
-        line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    )
+    lines = "".join(_proc_files(pids, "smaps_rollup")).splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith(f"{kind}:")) * 1024 / 1e6

@@ -112,6 +112,7 @@ def line_up(stack, limner):
     servers = {}
     for contender, settings in SETTINGS.items():
         tried = [stack.enter_context(start()) for start in settings]
+        time.sleep(5)  # until they have all finished starting
         models = {"PyTriton": MODELS | NETWORK, "Empty handler": list(MODELS)[:1]}.get(
             contender, MODELS
         )

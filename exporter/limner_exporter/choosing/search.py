@@ -15,8 +15,8 @@ from limner_exporter.choosing.survey import Survey
 from limner_exporter.fitting.axes import Principal, unit
 from limner_exporter.fitting.calibrating import fit_sharpness
 from limner_exporter.fitting.geometry import feature_runner
-from limner_exporter.graph.head import Prototypes
 from limner_exporter.fitting.ridge import mutual_kernel
+from limner_exporter.graph.head import Prototypes
 from limner_exporter.progress import stage
 from limner_exporter.recipe import PRESETS, Recipe
 

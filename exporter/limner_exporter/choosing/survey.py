@@ -61,7 +61,7 @@ def survey(dataset: Dataset, seed: int) -> Survey:
     for pixels in some:
         if (found := locate(Image.fromarray(pixels))) and found.box:
             left, top, right, bottom = found.box
-            levels.append(found.background.mean())
+            levels.append(np.mean(found.background))
             spans.append(max((bottom - top) / pixels.shape[0], (right - left) / pixels.shape[1]))
     width, height = np.median(sizes, axis=0).astype(int).tolist()
     return Survey(

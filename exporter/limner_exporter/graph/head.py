@@ -8,11 +8,11 @@ from spox import Var
 from limner.arrays import Floats, Indices
 from limner_exporter.graph.tensors import (
     floats,
-    seven_bit,
     integers,
     op,
     reshape,
     rounded,
+    seven_bit,
     squared_lengths,
     unit_rows,
 )

@@ -10,7 +10,6 @@ from limner.cli import building, classifying, inspecting, playing, serving
 from limner.cli.output import printable
 from limner.errors import LimnerError
 
-
 _COMMANDS = [
     *(building.export, building.evaluate, serving.serve, serving.health),
     *(classifying.classify, classifying.explain, inspecting.inspect, inspecting.parity),

@@ -1,14 +1,14 @@
 """Makes any picture look like a model's training images: their size, placing and polarity."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 from PIL import Image
 
 from limner.arrays import Indices, Pixels
-from limner.images.locating import Located, border_points, locate
+from limner.images.locating import Box, Located, border_points, locate
 from limner.images.samples import flatten
 
 _BACKGROUND_TOLERANCE = 40  # grey levels from pure black or white
@@ -30,7 +30,7 @@ class Framing:
     background: Literal["dark", "light"] = "dark"
     fill: float = 1.0
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return (self.height, self.width, 3) if self.colour else (self.height, self.width)
 
@@ -50,13 +50,13 @@ class Framing:
     def frame_pixels(self, images: Pixels) -> Pixels:
         """Frames a `pixel_batch`, as `frame` would each image. A framed batch is not copied."""
         if images.shape[1:] == self.shape:
-            unframed = np.flatnonzero(~self._look_framed(images)) if self.mode == "object" else ()
-            if not len(unframed):
+            unframed = self._unframed(images) if self.mode == "object" else []
+            if not unframed:
                 return images
             framed = images.copy()
         else:
             unframed, framed = (
-                np.arange(len(images)),
+                list(range(len(images))),
                 np.empty((len(images), *self.shape), np.uint8),
             )
         for index in unframed:
@@ -72,7 +72,7 @@ class Framing:
         if self.mode == "scene":
             return self._resized(image)
         fits = image.size == (self.width, self.height)
-        if fits and self._look_framed((pixels := np.asarray(image))[None])[0]:
+        if fits and not self._unframed((pixels := np.asarray(image))[None]):
             return pixels
         found = locate(image)
         if found is None:
@@ -80,7 +80,7 @@ class Framing:
         if found.box is None:
             return np.full(self.shape, self.background_level, np.uint8)
         if fits and self._span(found.box) >= _MIN_SPAN * self.fill:
-            if abs(int(found.background.mean()) - self.background_level) <= _BACKGROUND_TOLERANCE:
+            if abs(np.mean(found.background) - self.background_level) <= _BACKGROUND_TOLERANCE:
                 return pixels
             return self._placed(image, found, (0, 0, *image.size), fill=1)
         return self._placed(image, found, found.box, self.fill)
@@ -88,54 +88,73 @@ class Framing:
     def _resized(self, image: Image.Image) -> Pixels:
         return np.asarray(image.resize((self.width, self.height), Image.Resampling.BICUBIC))
 
-    def _span(self, box: tuple[int, int, int, int]) -> float:
+    def _span(self, box: Box) -> float:
         left, top, right, bottom = box
         return max((right - left) / self.width, (bottom - top) / self.height)
 
-    def _placed(
-        self, image: Image.Image, found: Located, box: tuple[int, int, int, int], fill: float
-    ) -> Pixels:
+    def _placed(self, image: Image.Image, found: Located, box: Box, fill: float) -> Pixels:
         scale = fill / self._span(box)
-        width, height = (max(1, round((box[i + 2] - box[i]) * scale)) for i in (0, 1))
-        source = image if self.colour else found.ink
-        patch = np.asarray(source.resize((width, height), Image.Resampling.LANCZOS, box))
+        width = max(1, round((box[2] - box[0]) * scale))
+        height = max(1, round((box[3] - box[1]) * scale))
+        # Hamming shrinks as sharply as bicubic does, in half the time, but enlarges in blocks.
+        resampling = Image.Resampling.HAMMING if scale < 0.5 else Image.Resampling.BICUBIC
+        patch = (image if self.colour else found.ink).resize((width, height), resampling, box)
         framed = np.full(self.shape, self.background_level, np.uint8)
         top, left = (self.height - height + 1) // 2, (self.width - width + 1) // 2
         framed[top : top + height, left : left + width] = (
-            self._recoloured(patch, found.background) if self.colour else self._stretched(patch)
+            self._recoloured(np.asarray(patch), found.background)
+            if self.colour
+            else self._stretched(patch)
         )
         return framed
 
-    def _stretched(self, ink: Pixels) -> Pixels:
+    def _stretched(self, ink: Image.Image) -> Pixels:
         """Full contrast brings back thin strokes, which shrinking has faded."""
-        stretched: Pixels = (ink * np.float32(255.5 / max(1, ink.max()))).astype(np.uint8)
-        return stretched if self.background == "dark" else ~stretched
+        samples = ink.tobytes()
+        table = _contrast_table(int(np.frombuffer(samples, np.uint8).max()), self.background_level)
+        return np.frombuffer(samples.translate(table), np.uint8).reshape(ink.height, ink.width)
 
-    def _recoloured(self, patch: Pixels, background: Pixels) -> Pixels:
+    def _recoloured(self, patch: Pixels, background: tuple[int, ...]) -> Pixels:
         """Moves the background to the training level. Only brightness flips: red stays red."""
-        offsets = patch - background.astype(np.float32)
-        if (background @ _LUMA > 127) != (self.background == "light"):
+        offsets = patch - np.array(background, np.float32)
+        if (_LUMA @ background > 127) != (self.background == "light"):
             offsets -= 2 * (offsets @ _LUMA)[..., None]
         recoloured: Pixels = np.rint(offsets + self.background_level).clip(0, 255).astype(np.uint8)
         return recoloured
 
-    def _look_framed(self, images: Pixels) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
-        """A quick test: the training background on the border, and a large enough object."""
-        border, probes = self._probes
-        ink = images.reshape(len(images), self.height * self.width, -1).take(probes, axis=1)
-        ink = ink if self.background == "dark" else ~ink
-        inked = (ink.max(axis=2) if self.colour else ink[..., 0]) > _BACKGROUND_TOLERANCE
-        clear = inked[:, :border].sum(axis=1) <= (1 - _MIN_BACKGROUND_SHARE) * border
-        above, below, left, right = inked[:, border:].reshape(len(images), 4, -1).any(axis=2).T
-        return clear & ((above & below) | (left & right))  # type: ignore[no-any-return]
+    def _unframed(self, images: Pixels) -> list[int]:
+        """A quick test for the training background on the border, and a large enough object.
+
+        Gives the rows that fail it. Every call pays for this, so it makes few calls to NumPy.
+        """
+        probes, starts, most_on_border = self._probes
+        samples = images.reshape(
+            len(images), self.height * self.width * (3 if self.colour else 1)
+        ).take(probes, axis=1)
+        if self.background == "dark":
+            is_inked = samples > _BACKGROUND_TOLERANCE
+        else:
+            is_inked = samples < 255 - _BACKGROUND_TOLERANCE
+        counts = np.add.reduceat(is_inked, starts, axis=1, dtype=np.uint16).tolist()
+        return [
+            row
+            for row, (border, above, below, left, right) in enumerate(counts)
+            if border > most_on_border or not ((above and below) or (left and right))
+        ]
 
     @cached_property
-    def _probes(self) -> tuple[int, Indices]:
-        """The border's points, then four lines that a large, centred object crosses in pairs."""
-        grid = np.arange(self.height * self.width).reshape(self.height, self.width)
+    def _probes(self) -> tuple[Indices, Indices, float]:
+        """Samples of the border, then of four lines that a large, centred object crosses in pairs;
+        where each of the five starts; and how many of the border's may be inked."""
+        grid = np.arange(np.prod(self.shape)).reshape(self.shape)
         inset = (1 - _MIN_SPAN * self.fill) / 2
         row, column = int(inset * self.height), int(inset * self.width)
-        lines = grid[row], grid[-1 - row], grid[:, column], grid[:, -1 - column]
-        border = border_points(self.height, self.width)
-        longest = max(self.height, self.width)
-        return len(border), np.concatenate([border, *(np.resize(line, longest) for line in lines)])
+        border = grid.reshape(self.height * self.width, -1)[border_points(self.height, self.width)]
+        groups = border, grid[row], grid[-1 - row], grid[:, column], grid[:, -1 - column]
+        starts = np.cumsum([0, *(group.size for group in groups[:-1])])
+        return np.concatenate(groups, axis=None), starts, (1 - _MIN_BACKGROUND_SHARE) * border.size
+
+
+@cache
+def _contrast_table(peak: int, background: int) -> bytes:
+    return bytes(abs(background - min(255, round(ink * 255 / max(1, peak)))) for ink in range(256))

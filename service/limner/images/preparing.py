@@ -13,7 +13,6 @@ from limner.images.decoding import decode, open_header
 from limner.images.framing import Framing
 from limner.images.sources import ImageSource, file_or_pixels
 
-
 # Given a file's pixel count before it is decoded; may hold it back until there is room.
 DecodeGate = Callable[[int], AbstractContextManager[object]]
 

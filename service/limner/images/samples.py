@@ -81,6 +81,8 @@ def flatten(image: Image.Image) -> Image.Image:
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
+    if image.format == "JPEG" and not image.info.keys() & {"exif", "xmp"}:
+        return None  # the commonest case, for which Pillow's search is slow
     try:
         return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # a damaged EXIF block leaves the pixels usable

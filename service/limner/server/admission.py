@@ -5,7 +5,7 @@ from collections import Counter
 
 from limner.server.errors import OverloadedError
 
-MAX_CALLS = 128
+MAX_CALLS = 256
 _SMALL_IMAGES, _SMALL_BYTES = 64, 2**20
 _SHARE_FOR_LARGE = 0.75  # the rest is kept for small requests
 

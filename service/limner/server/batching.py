@@ -4,6 +4,7 @@ The thread at the head of the queue runs whatever has queued, then wakes the nex
 call runs at once with no hand-over, and there is no pump whose death could strand anyone.
 """
 
+import os
 import threading
 import time
 from collections import deque
@@ -36,6 +37,7 @@ class Batcher:
         self._lock = threading.Lock()
         self._queue: deque[_Job] = deque()
         self._is_running = False
+        self._has_company = False  # whether the last run overlapped with another call
 
     def run(self, framed: Pixels, is_wanted: Callable[[], bool]) -> Verdicts:
         """Blocks until these images have run. Raises CallerLeftError if they were not wanted."""
@@ -46,13 +48,15 @@ class Batcher:
         if must_wait:
             job.wake.acquire()
         if job.result is None:
-            self._lead()
+            self._lead(job)
         if isinstance(job.result, Exception):
             raise job.result
         assert job.result is not None
         return job.result
 
-    def _lead(self) -> None:
+    def _lead(self, own: _Job) -> None:
+        if self._has_company and len(own.framed) < self._max_images // 2:
+            os.sched_yield()  # calls that have arrived, but not had the CPU yet, can now join
         jobs = self._take()
         try:
             self._run_together(jobs)
@@ -62,6 +66,7 @@ class Batcher:
         finally:
             with self._lock:
                 self._is_running = bool(self._queue)
+                self._has_company = self._is_running or len(jobs) > 1
                 if self._queue:
                     self._queue[0].wake.release()
             for job in jobs[1:]:

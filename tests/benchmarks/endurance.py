@@ -1,0 +1,182 @@
+"""The server at rest, overloaded and over a million calls; and export at ten times the images."""
+
+import asyncio
+import os
+import subprocess
+import time
+from collections import defaultdict
+
+import grpc
+import numpy as np
+
+from limner import wire
+from limner.v1 import classifier_pb2 as pb
+from limner_exporter.datasets import read_dataset
+from tests.benchmarks.h2load import h2load
+from tests.benchmarks.measuring import WORK, cpu_seconds, family, megabytes, table, timed
+from tests.support.environment import LIMNER
+from tests.support.open_inference import infer_request
+from tests.support.pictures import encoded, photographed
+from tests.support.servers import Server
+
+IMAGES = read_dataset("fashion-mnist", "test").images
+CLASSIFY = "/limner.v1.ClassifierService/Classify"
+
+
+def pixels(count, **fields):
+    return pb.ClassifyRequest(
+        pixels=wire.pixels_message(IMAGES[:count]), **fields
+    ).SerializeToString()
+
+
+def at_rest():
+    server, seconds = timed(lambda: Server("--workers=2"))
+    with server:
+        pids = family(server.process.pid)
+        before = cpu_seconds(pids)
+        time.sleep(10)
+        print(
+            f"Two workers: ready in {seconds:.2f} s; idle, {(cpu_seconds(pids) - before) / 10:.2%} of a core"
+        )
+        print(
+            "Resident MB of the supervisor and each worker:",
+            *(f"{megabytes([pid]):.0f}" for pid in pids),
+            "\n",
+        )
+
+
+async def offered(server, request, rate, seconds=5):
+    """Open-loop load, with a health check every 50 calls. Gives latencies by status."""
+    latencies = defaultdict(list)
+
+    async def call(method, body, name=""):
+        started, status = time.perf_counter(), "OK"
+        try:
+            await channel.unary_unary(method)(body, timeout=10)
+        except grpc.RpcError as error:
+            status = error.code().name
+        latencies[name + status].append(time.perf_counter() - started)
+
+    async with grpc.aio.insecure_channel(server.target) as channel, asyncio.TaskGroup() as calls:
+        started = time.perf_counter()
+        for number in range(int(rate * seconds)):
+            await asyncio.sleep(started + number / rate - time.perf_counter())
+            calls.create_task(call(CLASSIFY, request))
+            if number % 50 == 0:
+                calls.create_task(call("/grpc.health.v1.Health/Check", b"", "health "))
+    return latencies, time.perf_counter() - started
+
+
+def overload():
+    """One worker on one CPU, and the load on another."""
+    first, *_, last = everything = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {first})
+    with Server() as server:
+        os.sched_setaffinity(0, {last})
+        rows = []
+        for count in (64, 256):
+            peak = h2load(server.target, CLASSIFY, pixels(count), 8, 2).rate
+            for factor in (5, 5, 0.5):
+                latencies, seconds = asyncio.run(offered(server, pixels(count), factor * peak, 4))
+                medians = [
+                    f"{np.median(latencies[s]) * 1000:.1f}" if latencies[s] else "none"
+                    for s in ("OK", "RESOURCE_EXHAUSTED", "health OK")
+                ]
+                others = sum(
+                    len(v)
+                    for s, v in latencies.items()
+                    if s not in ("OK", "RESOURCE_EXHAUSTED", "health OK")
+                )
+                sent = sum(map(len, latencies.values())) / seconds / peak
+                rows.append(
+                    [
+                        count,
+                        f"{sent:.1f}x",
+                        f"{len(latencies['OK']) / seconds / peak:.0%}",
+                        *medians,
+                        others,
+                        f"{megabytes(server.workers()):.0f}",
+                    ]
+                )
+    os.sched_setaffinity(0, everything)
+    table(
+        [
+            "Images a call",
+            "Sent, of peak",
+            "Goodput",
+            "Answer, median ms",
+            "Refusal",
+            "Health",
+            "Other failures",
+            "MB",
+        ],
+        *rows,
+    )
+
+
+def a_million_calls():
+    files = [encoded(photographed(IMAGES[0], 2, size=(80, 70), at=(5, 5)), "JPEG"), b"broken"]
+    mix = [
+        (CLASSIFY, pixels(1), 3),
+        (CLASSIFY, pixels(3, model="fashion-classic", top_k=3), 0.5),
+        (CLASSIFY, pixels(100), 0.3),
+        (CLASSIFY, pb.ClassifyRequest(files=files).SerializeToString(), 0.5),
+        (CLASSIFY, pixels(1, model="unknown"), 0.5),
+        (
+            "/limner.v1.ClassifierService/Explain",
+            pb.ExplainRequest(file=files[0]).SerializeToString(),
+            0.2,
+        ),
+        (
+            "/inference.GRPCInferenceService/ModelInfer",
+            infer_request(IMAGES[:2]).SerializeToString(),
+            1,
+        ),
+    ]
+    with Server("--workers=2") as server:
+
+        def send(least):
+            calls = 0
+            for _ in range(100):
+                calls += sum(
+                    h2load(server.target, method, body, 32, seconds).calls
+                    for method, body, seconds in mix
+                )
+                server.get("/metrics")
+                if calls >= least:
+                    break
+            return calls, megabytes(family(server.process.pid))
+
+        (_, before), (calls, after) = send(150_000), send(1_000_000)
+        print(
+            f"After {calls:,} mixed calls: from {before:.0f} MB to {after:.0f} MB ({after / before - 1:+.1%})"
+        )
+        print("The larger worker:", f"{max(megabytes([pid]) for pid in server.workers()):.0f} MB\n")
+
+
+def export_at_scale():
+    data, rows = read_dataset("fashion-mnist", "train"), []
+    for times in (1, 10):
+        np.savez(
+            WORK / "scale.npz",
+            images=np.tile(data.images, (times, 1, 1)),
+            labels=np.tile(data.classes, times),
+        )
+        command = [*LIMNER, "export", WORK / "scale.npz", "--mirror", "-o", WORK / "scale.onnx"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        (_, status, usage), seconds = timed(lambda pid=process.pid: os.wait4(pid, 0))
+        assert status == 0
+        rows.append(
+            [
+                f"{times * len(data):,}",
+                f"{times * data.images.nbytes / 1e6:.0f}",
+                f"{seconds:.0f}",
+                f"{usage.ru_maxrss * 1024 / 1e6:.0f}",
+            ]
+        )
+    table(["Images", "Their MB", "Export, s", "Peak MB"], *rows)
+
+
+if __name__ == "__main__":
+    for part in (at_rest, overload, a_million_calls, export_at_scale):
+        part()
