@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+import limner  # noqa: F401  (turns off onnxruntime's telemetry before anything can import it)
+
 if TYPE_CHECKING:
     from limner_exporter.exporting import export
 

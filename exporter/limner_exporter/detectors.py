@@ -30,7 +30,7 @@ def gaussian(sigma: float) -> Doubles:
     """A normalised Gaussian cut at 3σ. For σ = 0 it is the identity."""
     radius = int(3 * sigma + 0.5)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 def shape_bank(colour: bool, smooth: float) -> Bank:
@@ -70,8 +70,8 @@ def _compass_mix() -> Doubles:
     """Splits a gradient between its two neighbouring compass directions, with no angle.
 
     The filters give g⁺ = max(0, g) of the gradient along the step to each neighbour. The part
-    along 0° is max(0, gx − |gy|), and that along 45° is √2 · min(gx, gy)⁺ = √2 · (gx⁺ − (gx − gy)⁺)⁺.
-    The other six are these two, turned.
+    along 0° is max(0, gx − |gy|), and that along 45° is √2 · min(gx, gy)⁺, which is
+    √2 · (gx⁺ − (gx − gy)⁺)⁺. The other six are these two, turned.
     """
     straight = np.array([1, 0, -1, 0, 0, 0, -1, 0])
     diagonal = np.sqrt(2) * np.array([1, 0, 0, 0, 0, 0, 0, -1])
@@ -100,7 +100,7 @@ def texture_bank(colour: bool, smooth: float) -> Bank:
 
 def _patterns() -> dict[str, Doubles]:
     def patch(*neighbours: int, centre: int = 1) -> Doubles:
-        lit = centre * np.outer(_CENTRE, _CENTRE)
+        lit: Doubles = centre * np.outer(_CENTRE, _CENTRE)
         for neighbour in neighbours:
             lit[_RING[neighbour % 8]] = 1
         return lit

@@ -46,10 +46,7 @@ class Evaluation:
         """An unreadable image counts as wrong, and as declined with no confidence."""
         is_right, is_answered, verdicts = self.is_right, self.is_answered, self.verdicts
         unreadable = len(self.dataset) - len(self.rows)
-        columns = (
-            np.pad(column, (0, unreadable))
-            for column in (is_right, is_answered, verdicts.confidence)
-        )
+        padding = (0, unreadable)
         outcomes = {str(outcome): int((verdicts.outcome == outcome).sum()) for outcome in Outcome}
         classes = [
             {
@@ -64,7 +61,11 @@ class Evaluation:
         return {
             "model": self.model.name,
             "model_version": self.model.version,
-            **summarise(*columns),
+            **summarise(
+                np.pad(is_right, padding),
+                np.pad(is_answered, padding),
+                np.pad(verdicts.confidence, padding),
+            ),
             "outcomes": outcomes | {"unreadable": unreadable},
             "classes": classes,
             "confusion": self.confusion().tolist(),
@@ -104,7 +105,7 @@ def _places(theirs: list[str], ours: list[str]) -> Indices:
             f"none of the data's labels ({', '.join(theirs[:3])}, ...) is one of the model's "
             f"({', '.join(ours[:3])}, ...); name the classes as `limner inspect` shows them"
         )
-    for place in np.flatnonzero(places < 0):
+    for place in np.flatnonzero(places < 0).tolist():
         log.warning("Counted as wrong: the class %s, which the model lacks", theirs[place])
     return places
 

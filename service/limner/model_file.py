@@ -5,6 +5,7 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
@@ -82,5 +83,5 @@ def _metadata(model: bytes) -> dict[str, str]:
 
 def _fields(message: bytes, number: int) -> list[bytes]:
     """The values of one field of a protobuf message, read without its schema."""
-    fields = UnknownFieldSet(Empty.FromString(message))
+    fields: Any = UnknownFieldSet(Empty.FromString(message))
     return [f.data for f in fields if f.field_number == number and isinstance(f.data, bytes)]

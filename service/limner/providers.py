@@ -12,9 +12,9 @@ from limner.arrays import Pixels
 from limner.errors import ProviderError
 
 _CURES = {
-    "cuda": "replace onnxruntime with onnxruntime-gpu[cuda,cudnn], and give the process an NVIDIA GPU",
-    "tensorrt": "install onnxruntime-gpu[cuda,cudnn] and TensorRT, and give the process an NVIDIA GPU",
-    "webgpu": "install onnxruntime-ep-webgpu, and give the process a Vulkan, Metal or DirectX GPU",
+    "cuda": "it needs an NVIDIA GPU, and onnxruntime-gpu[cuda,cudnn] in place of onnxruntime",
+    "tensorrt": "it needs an NVIDIA GPU, TensorRT and onnxruntime-gpu[cuda,cudnn]",
+    "webgpu": "it needs a Vulkan, Metal or DirectX GPU, and onnxruntime-ep-webgpu",
 }
 _OPTIONS: dict[str, dict[str, str]] = {
     # TF32 changes answers, and cuDNN's exhaustive search would stall each new batch shape.
@@ -50,7 +50,7 @@ def cpu_session(model: bytes) -> Any:
 
 
 def short_name(provider: str) -> str:
-    """ "CUDAExecutionProvider" and "cuda" are both "cuda"."""
+    """Both `CUDAExecutionProvider` and `cuda` give `cuda`."""
     return provider.lower().removesuffix(_SUFFIX)
 
 
@@ -110,4 +110,4 @@ def _refusal(provider: str, problem: str) -> ProviderError:
     cure = _CURES.get(provider, "install the onnxruntime build that has it")
     if provider == "cpu":
         return ProviderError(f"ONNX Runtime {problem}; export the model again")
-    return ProviderError(f"the provider {provider} {problem}; {cure}, or use --provider cpu")
+    return ProviderError(f"the provider {provider} {problem}; {cure}; or use --provider cpu")

@@ -17,7 +17,7 @@ def in_words(explanation: Explanation) -> str:
     prediction, runner_up = explanation.prediction, explanation.runner_up
     winner, confidence = prediction.best_guess, prediction.confidence
     if prediction.outcome == Outcome.UNFAMILIAR:
-        return f"This is unlike the model's training images, so it gives no answer. Its best guess would be {winner}."
+        return f"No answer: this is unlike the training images. The best guess would be {winner}."
     if prediction.outcome == Outcome.UNSURE:
         verdict = f"Too close to call: {winner} ({confidence:.1%}) only just leads {runner_up}."
     else:

@@ -9,7 +9,7 @@ from limner.arrays import Floats, Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
 from limner.explanation import Explanation, PrototypeMatch
 from limner.limits import MAX_PIXELS
-from limner.prediction import OUTCOMES, ClassProbability, Outcome, Prediction
+from limner.prediction import OUTCOMES, ClassProbability, Prediction
 from limner.v1 import classifier_pb2 as pb
 
 
@@ -101,7 +101,7 @@ def explanation_from(message: pb.ExplainResponse) -> Explanation:
     def array(tensor: pb.Tensor) -> Floats:
         return np.array(tensor.values, np.float32).reshape(tensor.shape)
 
-    if message.prediction.outcome == Outcome.UNREADABLE:
+    if message.prediction.outcome == pb.OUTCOME_UNREADABLE:
         raise UnreadableImageError(message.prediction.error)
     return Explanation(
         prediction=prediction_from(message.prediction),

@@ -36,7 +36,7 @@ def _installed(peer):
 
 @contextmanager
 def _running(port, commands, pinned=False):
-    """Gives the target and the process ids. Each process leads its own group, which ends with it."""
+    """Gives the target and the process ids. Each leads a group, which ends with it."""
     quiet, processes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, []
     try:
         for command, cpu in zip(commands, sorted(os.sched_getaffinity(0)), strict=False):

@@ -36,7 +36,8 @@ def at_rest():
         before = cpu_seconds(pids)
         time.sleep(10)
         print(
-            f"Two workers: ready in {seconds:.2f} s; idle, {(cpu_seconds(pids) - before) / 10:.2%} of a core"
+            f"Two workers: ready in {seconds:.2f} s; "
+            f"idle, {(cpu_seconds(pids) - before) / 10:.2%} of a core"
         )
         print(
             "Resident MB of the supervisor and each worker:",
@@ -149,7 +150,8 @@ def a_million_calls():
 
         (_, before), (calls, after) = send(150_000), send(1_000_000)
         print(
-            f"After {calls:,} mixed calls: from {before:.0f} MB to {after:.0f} MB ({after / before - 1:+.1%})"
+            f"After {calls:,} mixed calls: "
+            f"from {before:.0f} MB to {after:.0f} MB ({after / before - 1:+.1%})"
         )
         print("The larger worker:", f"{max(megabytes([pid]) for pid in server.workers()):.0f} MB\n")
 

@@ -182,7 +182,8 @@ def report(results, merged):
         medians["fashion", BATCHES, "limner"][0],
     )
     print(
-        f"The two-convolution network on PyTriton: {network:.0f} batches a second; `fashion` is {ours / network:.1f}x that."
+        f"The two-convolution network on PyTriton: {network:.0f} batches a second; "
+        f"`fashion` is {ours / network:.1f}x that."
     )
     return medians
 

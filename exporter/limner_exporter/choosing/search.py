@@ -112,7 +112,7 @@ def _cells(size: tuple[int, int], given: int | None) -> list[int]:
     ]
     if not tiling or (given and given not in tiling):
         raise InvalidInputError(
-            f"the cell size must divide {size[0]} x {size[1]} into at most {MAX_GRID} cells a side; "
+            f"cells must divide {size[0]} x {size[1]} into at most {MAX_GRID} cells a side; "
             f"change --size, or give --cell one of: {', '.join(map(str, tiling)) or 'none'}"
         )
     if given:

@@ -44,7 +44,7 @@ def _part_folder(folder: Path, part: Part) -> Path:
 
 def _holds_folders(folder: Path) -> bool:
     kinds = [entry.is_dir() for entry in visible_entries(folder)]
-    return any(kinds) and kinds.count(False) <= kinds.count(True) + 2  # a README or two aside
+    return sum(kinds) > 1 or (any(kinds) and len(kinds) <= 3)  # or one, and a README or two
 
 
 def _subfolders(folder: Path) -> list[str]:

@@ -17,7 +17,7 @@ def read_npz(path: Path, part: Part) -> Dataset:
         (f"x_{part}", f"y_{part}"),
     ]
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             found = archive.files
             keys = next((keys for keys in reversed(layouts) if set(keys) <= set(found)), ())
             arrays = [archive[key] for key in keys]

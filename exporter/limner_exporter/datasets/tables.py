@@ -46,15 +46,15 @@ def _rows(path: Path, delimiter: str) -> Rows:
     try:
         text = io.StringIO(path.read_text("utf-8-sig"))
         reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-        rows = {
-            reader.line_num: {i: cell.strip() for i, cell in enumerate(cells) if cell.strip()}
-            for cells in reader
-        }
+        rows = {}
+        for cells in reader:
+            if filled := {i: cell.strip() for i, cell in enumerate(cells) if cell.strip()}:
+                rows[reader.line_num] = filled
     except UnicodeDecodeError:
         raise DataError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
     except csv.Error as error:
         raise DataError(f"{path}, line {reader.line_num}: {error}") from None
-    return {line: row for line, row in rows.items() if row}
+    return rows
 
 
 def _image_columns(rows: Rows) -> Counter[int]:

@@ -58,7 +58,9 @@ def calibrate(
     )
     scale = _with_blank_sign(usual, 1 / np.maximum(rare - usual, floors), least_contrast)
     # Few images say little about the tail, so they get a wider berth.
-    limit = max(1, np.quantile(scale.of(signs), 1 - _UNFAMILIAR_SHARE)) * (1 + 20 / len(classes))
+    limit = np.quantile(scale.of(signs), 1 - _UNFAMILIAR_SHARE).clip(min=1) * (
+        1 + 20 / len(classes)
+    )
     min_confidence = np.quantile(confidence, _UNSURE_SHARE).clip(*_UNSURE_RANGE)
     return Calibration(sharpness, scale), Thresholds(
         round(float(min_confidence), 4), round(float(limit), 4)

@@ -54,9 +54,8 @@ def _classic(views: Views, rng: np.random.Generator) -> tuple[Geometry, Floats]:
     recipe, run = views.recipe, feature_runner(views.recipe)
     parts = [(run(chunk.images), chunk.rows, chunk.is_original) for chunk in _detecting(views)]
     features, rows, is_original = map(np.concatenate, zip(*parts, strict=True))
-    mean, deviation = (
-        statistic(features, axis=0, dtype=np.float64) for statistic in (np.mean, np.std)
-    )
+    mean = np.asarray(features.mean(axis=0, dtype=np.float64))
+    deviation = np.asarray(features.std(axis=0, dtype=np.float64))
     embedding = Embedding(mean.astype(np.float32), (1 / (deviation + 1e-6)).astype(np.float32))
     z, classes = (features - embedding.mean) * embedding.scale, views.classes[rows]
     class_count = classes.max() + 1

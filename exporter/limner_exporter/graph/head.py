@@ -57,7 +57,8 @@ class Prototypes:
     def table(self) -> Indices:
         """[class, slot]: each class's prototypes, repeated to fill the row."""
         counts = np.bincount(self.classes)
-        return (counts.cumsum() - counts)[:, None] + np.arange(counts.max()) % counts[:, None]
+        starts = counts.cumsum() - counts
+        return np.asarray(starts[:, None] + np.arange(counts.max()) % counts[:, None])
 
     @property
     def pole(self) -> float:

@@ -1,5 +1,6 @@
 """The `limner` command. Commands import what they need when they run, so that help is instant."""
 
+import io
 import os
 import sys
 import warnings
@@ -28,6 +29,8 @@ def cli() -> None:
 
 def main() -> None:
     """Runs the command line. A user's mistake ends in one line on stderr, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     warnings.filterwarnings("ignore", module="PIL")  # on damaged or huge files, which we report
     try:

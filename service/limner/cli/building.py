@@ -61,8 +61,8 @@ def export(data: str, output: str, **options: Any) -> None:
     """Build a model from labelled images.
 
     DATA is fashion-mnist, a folder of class folders or of IDX files, an .npz, or a CSV of paths and
-    labels. Unless given, size, cell, colour, framing, smoothing, prototypes and regularisation are chosen on
-    held-out training images.
+    labels. Unless given, size, cell, colour, framing, smoothing, prototypes and regularisation are
+    chosen on held-out training images.
     """
     started = time.monotonic()
     show_progress()

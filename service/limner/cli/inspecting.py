@@ -46,44 +46,34 @@ def inspect(model: str, as_json: bool, gallery: str | None) -> None:
 
 
 def card_rows(card: "ModelCard") -> list[tuple[str, str]]:
-    framing, recipe, held_out, labels = card.framing, card.recipe, card.held_out, card.labels
+    framing, recipe, labels, limits = card.framing, card.recipe, card.labels, card.thresholds
     shown = ", ".join(labels[:_MOST_LABELS]) + ", ..." * (len(labels) > _MOST_LABELS)
     subject = (
-        f"an object, on a {framing.background} background"
-        if framing.mode == "object"
-        else "a scene"
+        "a scene" if framing.mode == "scene" else f"an object on a {framing.background} background"
     )
-    head = f"{sum(card.prototypes)} prototypes, {recipe['vote']} vote"
-    if recipe["regularisation"] is not None:
-        head += f", regularisation {recipe['regularisation']:g}"
-    smoothing = f", smoothed by {recipe['smooth']:g}" if recipe["smooth"] else ""
-    quality = "none, as no class has a second image; confidence is not calibrated"
-    if held_out["images"]:
-        quality = (
-            f"{held_out['accuracy']:.1%} right of {held_out['images']} images; answers "
-            f"{held_out['coverage']:.1%}, and {held_out['accuracy_when_answered']:.1%} of those are right"
-        )
+    tones = "colour" if framing.colour else "grey"
+    mirrored = ", mirrored" if recipe["mirror"] else ""
+    smoothed = f", smoothed by {recipe['smooth']:g}" if recipe["smooth"] else ""
+    regularised = f", regularisation {value:g}" if (value := recipe["regularisation"]) else ""
+    unsure = f"confidence under {limits.min_confidence:g}"
     return [
         ("classes", f"{len(labels)}: {shown}"),
-        (
-            "recipe",
-            f"{recipe['preset']}, from {recipe['training_images']} images{', mirrored' * recipe['mirror']}",
-        ),
-        (
-            "framing",
-            f"{subject}; {framing.height} x {framing.width}, {'colour' if framing.colour else 'grey'}",
-        ),
-        (
-            "features",
-            f"{len(card.detectors)} detectors in cells of {recipe['cell']} pixels{smoothing}",
-        ),
-        ("head", head),
-        (
-            "declines",
-            f"confidence under {card.thresholds.min_confidence:g}, strangeness over {card.thresholds.max_strangeness:g}",
-        ),
-        ("held out", quality),
+        ("recipe", f"{recipe['preset']}, from {recipe['training_images']} images{mirrored}"),
+        ("framing", f"{subject}; {framing.height} x {framing.width}, {tones}"),
+        ("features", f"{len(card.detectors)} detectors, {recipe['cell']}-pixel cells{smoothed}"),
+        ("head", f"{sum(card.prototypes)} prototypes, {recipe['vote']} vote{regularised}"),
+        ("declines", f"{unsure}, strangeness over {limits.max_strangeness:g}"),
+        ("held out", _quality(card.held_out)),
     ]
+
+
+def _quality(held_out: dict[str, float]) -> str:
+    if not held_out["images"]:
+        return "none, as no class has a second image; confidence is not calibrated"
+    return (
+        "{accuracy:.1%} right of {images} images; answers {coverage:.1%}, "
+        "and {accuracy_when_answered:.1%} of those are right"
+    ).format(**held_out)
 
 
 @click.command()

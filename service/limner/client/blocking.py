@@ -59,7 +59,7 @@ class Client:
             return list(self._stub.ListModels(pb.ListModelsRequest(), timeout=self._timeout).models)
 
     def is_serving(self) -> bool:
-        check = health_pb2_grpc.HealthStub(self._channel).Check
+        check = health_pb2_grpc.HealthStub(self._channel).Check  # type: ignore[attr-defined]
         with self._connection.errors():
             reply = check(health_pb2.HealthCheckRequest(), timeout=self._timeout)
         return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)

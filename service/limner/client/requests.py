@@ -87,7 +87,7 @@ def _sendable(image: ImageSource) -> tuple[bytes | Pixels, int]:
     size = len(content) if isinstance(content, bytes) else content.nbytes
     if size > _MAX_IMAGE_BYTES:
         raise UnreadableImageError(
-            f"the image takes {size // 2**20} MiB, and a message holds {MAX_MESSAGE_BYTES // 2**20}; "
+            f"the image takes {size // 2**20} MiB, over the limit of {MAX_MESSAGE_BYTES // 2**20}; "
             "send it smaller, or as a JPEG"
         )
     return content, size

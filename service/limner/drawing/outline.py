@@ -11,7 +11,7 @@ _THRESHOLD = 0.22  # of the strongest gradient
 
 
 def outline(framed: Pixels) -> Pixels:
-    """The peaks of the smoothed gradient, on an enlarged copy: 0 off the outline, else its strength."""
+    """The peaks of the smoothed gradient of an enlarged copy, by strength; 0 elsewhere."""
     zoom = max(1, _SIDE // max(framed.shape[:2]))
     size = framed.shape[1] * zoom, framed.shape[0] * zoom
     grey = Image.fromarray(framed).convert("F").resize(size, Image.Resampling.BICUBIC)

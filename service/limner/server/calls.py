@@ -103,7 +103,7 @@ class Calls:
             code, details = _status(error, context)
         finally:
             self._meter.call(call.model, name, code, time.perf_counter() - started)
-        context.abort(grpc.StatusCode[code], details)
+        return context.abort(grpc.StatusCode[code], details)
 
 
 def _refuse(call: Call, request: bytes) -> bytes:

@@ -74,7 +74,8 @@ def _bound(settings: Settings, flag: str, port: int) -> socket.socket:
         bound.bind(address)
     except OSError as error:
         raise StartError(
-            f"cannot listen on {settings.address(port)}: {error.strerror}; choose another {flag} or --host"
+            f"cannot listen on {settings.address(port)}: {error.strerror}; "
+            f"choose another {flag} or --host"
         ) from None
     return bound
 

@@ -1,4 +1,4 @@
-"""PyTriton (Triton's Python backend): pytriton_server.py PORT INSTANCES QUEUE_DELAY_US NAME=FILE..."""
+"""pytriton_server.py PORT INSTANCES QUEUE_DELAY_US NAME=FILE..."""
 
 import sys
 

@@ -57,7 +57,8 @@ def test_a_bad_start_names_the_cause(arguments, message):
 
 
 def test_a_serving_process_stays_light():
-    code = "import sys, limner.cli, limner.server.worker, limner.server.supervisor; print(*sys.modules)"
+    code = "import sys, limner.cli, limner.server.worker, limner.server.supervisor"
+    code += "; print(*sys.modules)"
     modules = set(run(sys.executable, "-c", code).stdout.split())
     assert not modules & {"onnx", "limner_exporter", "matplotlib", "scipy", "opentelemetry"}
 

@@ -120,7 +120,8 @@ def _wanted(outputs: Any, images: int, classes: int) -> Wanted:
         name, parameters = output.name, output.parameters
         if name not in OUTPUT_TYPES or name in wanted:
             raise InvalidInputError(
-                f"cannot give the output {name[:100]!r}; ask once each for any of: {', '.join(OUTPUT_TYPES)}"
+                f"cannot give the output {name[:100]!r}; "
+                f"ask once each for any of: {', '.join(OUTPUT_TYPES)}"
             )
         wanted[name] = 0
         if "classification" in parameters:

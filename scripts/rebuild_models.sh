@@ -1,0 +1,6 @@
+#!/bin/sh
+# Rebuilds the two bundled models.
+set -eu
+cd "$(dirname "$0")/.."
+./run export fashion-mnist --mirror -o service/limner/models/fashion.onnx
+./run export fashion-mnist --preset classic --limit 20000 -o service/limner/models/fashion-classic.onnx
