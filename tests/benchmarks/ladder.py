@@ -104,8 +104,9 @@ def draw(rungs):
                     backgroundcolor="white",
                     zorder=1.9,
                 )
-        left.set(xlabel="Fashion-MNIST test accuracy, %", xlim=(74, 97))
-        right.set(xlabel="µs an image (batch 64, one thread)", xscale="log", xlim=(1, 60_000))
+        left.set(xlabel="Fashion-MNIST test accuracy, %", xlim=(74, 98))
+        right.set(xlabel="µs an image (batch 64, one thread)", xscale="log", xlim=(1, 200_000))
+        right.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def main():
