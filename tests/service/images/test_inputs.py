@@ -72,7 +72,10 @@ def test_exif_orientations_give_one_picture(kind, orientation):
     stored.getexif()[0x0112] = {6: 8, 8: 6}.get(orientation, orientation)  # the inverse turn
     exif[0x0112] = orientation
     file = encoded(
-        Image.fromarray(np.asarray(ImageOps.exif_transpose(stored))), kind, exif=exif.tobytes()
+        Image.fromarray(np.asarray(ImageOps.exif_transpose(stored))),
+        kind,
+        exif=exif.tobytes(),
+        lossless=True,
     )
     for image in (file, Image.open(io.BytesIO(file))):
         assert (

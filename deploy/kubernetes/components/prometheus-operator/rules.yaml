@@ -47,7 +47,7 @@ spec:
         - record: model_outcome:limner_declined:share30m
           expr: |
             sum by (model, outcome) (rate(limner_predictions_total{outcome=~"unfamiliar|unsure"}[30m]))
-              / on (model) group_left
+              / on (model) group_left ()
             (sum by (model) (rate(limner_predictions_total[30m])) > 100 / 1800)
         - alert: LimnerUnfamiliarRising
           # Any model declines about 1.5% of images like its own as unfamiliar.
