@@ -12,7 +12,7 @@ import numpy as np
 from limner import wire
 from limner.v1 import classifier_pb2 as pb
 from limner_exporter.datasets import read_dataset
-from tests.benchmarks.h2load import h2load
+from tests.benchmarks.h2load import CLASSIFY, INFER, h2load
 from tests.benchmarks.measuring import WORK, cpu_seconds, family, megabytes, table, timed
 from tests.support.environment import LIMNER
 from tests.support.open_inference import infer_request
@@ -20,7 +20,6 @@ from tests.support.pictures import encoded, photographed
 from tests.support.servers import Server
 
 IMAGES = read_dataset("fashion-mnist", "test").images
-CLASSIFY = "/limner.v1.ClassifierService/Classify"
 
 
 def pixels(count, **fields):
@@ -129,7 +128,7 @@ def a_million_calls():
             0.2,
         ),
         (
-            "/inference.GRPCInferenceService/ModelInfer",
+            INFER,
             infer_request(IMAGES[:2]).SerializeToString(),
             1,
         ),

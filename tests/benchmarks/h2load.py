@@ -9,6 +9,9 @@ import numpy as np
 
 from tests.support.environment import program, run
 
+CLASSIFY = "/limner.v1.ClassifierService/Classify"
+INFER = "/inference.GRPCInferenceService/ModelInfer"
+
 
 class Result(NamedTuple):
     rate: float  # calls a second

@@ -23,7 +23,7 @@ from limner.v1 import classifier_pb2 as pb
 from limner_exporter.datasets import read_dataset
 from limner_exporter.datasets.fashion_mnist import LABELS
 from tests.benchmarks import contenders
-from tests.benchmarks.h2load import h2load
+from tests.benchmarks.h2load import CLASSIFY, INFER, h2load
 from tests.benchmarks.measuring import WORK, cpu_seconds, family, megabytes, one_thread, table
 from tests.support.environment import ROOT
 from tests.support.open_inference import infer_request
@@ -38,10 +38,6 @@ LOADS = {
     "64 images a call, 8 in flight": (64, 8),
 }
 LONE, SINGLES, BATCHES = LOADS
-CLASSIFY, INFER = (
-    "/limner.v1.ClassifierService/Classify",
-    "/inference.GRPCInferenceService/ModelInfer",
-)
 IMAGES = read_dataset("fashion-mnist", "test").images[:64]
 GUESSES = {name: one_thread(path)(IMAGES)[0].argmax(1) for name, path in (MODELS | NETWORK).items()}
 SETTINGS = {
