@@ -74,10 +74,19 @@ def overload():
     with Server() as server:
         os.sched_setaffinity(0, {last})
         rows = []
-        for count in (64, 256):
-            peak = h2load(server.target, CLASSIFY, pixels(count), 8, 2).rate
+        thumbnails = [
+            encoded(photographed(image, 3, size=(136, 102), at=(20, 9)), "JPEG")
+            for image in IMAGES[:16]
+        ]
+        requests = {
+            "16 JPEG files": pb.ClassifyRequest(files=thumbnails).SerializeToString(),
+            "256 raw images": pixels(256),
+            "64 raw images": pixels(64),
+        }
+        for name, request in requests.items():
+            peak = h2load(server.target, CLASSIFY, request, 8, 2).rate
             for factor in (5, 5, 0.5):
-                latencies, seconds = asyncio.run(offered(server, pixels(count), factor * peak, 4))
+                latencies, seconds = asyncio.run(offered(server, request, factor * peak, 4))
                 medians = [
                     f"{np.median(latencies[s]) * 1000:.1f}" if latencies[s] else "none"
                     for s in ("OK", "RESOURCE_EXHAUSTED", "health OK")
@@ -90,7 +99,7 @@ def overload():
                 sent = sum(map(len, latencies.values())) / seconds / peak
                 rows.append(
                     [
-                        count,
+                        name,
                         f"{sent:.1f}x",
                         f"{len(latencies['OK']) / seconds / peak:.0%}",
                         *medians,
@@ -101,7 +110,7 @@ def overload():
     os.sched_setaffinity(0, everything)
     table(
         [
-            "Images a call",
+            "A call",
             "Sent, of peak",
             "Goodput",
             "Answer, median ms",

@@ -49,6 +49,7 @@ class Service:
         self._admission = admission
         # One large picture at a time bounds memory, and leaves the CPU to small ones too.
         self._large_picture = threading.Lock()
+        self._explaining = threading.Lock()  # likewise: an explanation runs a copy for each cell
 
     def add(self, model: Model) -> None:
         model.warm_up()
@@ -97,7 +98,9 @@ class Service:
         self._admission.admit(model.name, 1, call.size)
         try:
             gate = partial(self._decode_gate, call)
-            return model.explain_framed(prepare_one(image, model.framing, gate))
+            framed = prepare_one(image, model.framing, gate)
+            with _turn(self._explaining, call):
+                return model.explain_framed(framed)
         finally:
             self._admission.release(model.name, 1, call.size)
 
@@ -109,15 +112,16 @@ class Service:
 
     def _decode_gate(self, call: Call, pixels: int) -> AbstractContextManager[object]:
         if pixels > _LARGE_PICTURE:
-            return self._turn_for_large_picture(call)
+            return _turn(self._large_picture, call)
         _require_caller(call)
         return nullcontext()
 
-    @contextmanager
-    def _turn_for_large_picture(self, call: Call) -> Iterator[None]:
-        with self._large_picture:
-            _require_caller(call)
-            yield
+
+@contextmanager
+def _turn(lock: threading.Lock, call: Call) -> Iterator[None]:
+    with lock:
+        _require_caller(call)
+        yield
 
 
 def _require_caller(call: Call) -> None:

@@ -22,9 +22,6 @@ _LOAD_SECONDS = 900  # TensorRT compiles at load
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # NumPy would start an idle thread for each CPU of the host
     "MALLOC_ARENA_MAX": "2",  # glibc would keep a heap for each of many threads
-    # Or it would give each large message's memory back, and fault it in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(2**22),
-    "MALLOC_TRIM_THRESHOLD_": str(2**25),
     "GRPC_ENABLE_FORK_SUPPORT": "0",
     "GRPC_VERBOSITY": "NONE",  # its lines are not structured, and say nothing that ours do not
 }
