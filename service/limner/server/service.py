@@ -1,8 +1,9 @@
 """The one request path, under both protocols: admit, frame, batch, run."""
 
+import bisect
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from limner.server.meter import Meter, Subject
 from limner.server.metrics import Series
 from limner.server.replies import ReplyEncoder
 
-_LARGE_PICTURE = 1_000_000  # pixels, as decoded
+_LANE_LIMITS = (100_000, 2_000_000)  # pixels, as decoded: thumbnails, pictures, large photos
 
 
 class Call:
@@ -47,8 +48,9 @@ class Service:
         self.models: dict[str, Served] = {}  # replaced whole, never changed in place
         self.default_model = default_model
         self._admission = admission
-        # One large picture at a time bounds memory, and leaves the CPU to small ones too.
-        self._large_picture = threading.Lock()
+        # A lane decodes one file at a time. That bounds memory, keeps hundreds of threads from
+        # crowding out the one that accepts calls, and lets no small file wait behind a large one.
+        self._lanes = [threading.Lock() for _ in range(len(_LANE_LIMITS) + 1)]
         self._explaining = threading.Lock()  # likewise: an explanation runs a copy for each cell
 
     def add(self, model: Model) -> None:
@@ -111,19 +113,12 @@ class Service:
         }
 
     def _decode_gate(self, call: Call, pixels: int) -> AbstractContextManager[object]:
-        if pixels > _LARGE_PICTURE:
-            return _turn(self._large_picture, call)
-        _require_caller(call)
-        return nullcontext()
+        return _turn(self._lanes[bisect.bisect(_LANE_LIMITS, pixels)], call)
 
 
 @contextmanager
 def _turn(lock: threading.Lock, call: Call) -> Iterator[None]:
     with lock:
-        _require_caller(call)
+        if not call.is_wanted():
+            raise CallerLeftError
         yield
-
-
-def _require_caller(call: Call) -> None:
-    if not call.is_wanted():
-        raise CallerLeftError
