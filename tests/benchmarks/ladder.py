@@ -106,7 +106,8 @@ def draw(rungs):
                 )
         left.set(xlabel="Fashion-MNIST test accuracy, %", xlim=(74, 98))
         right.set(xlabel="µs an image (batch 64, one thread)", xscale="log", xlim=(1, 200_000))
-        right.xaxis.set_major_formatter("{x:,.0f}")
+        right.set_xticks([1, 100, 10_000], ["1", "100", "10,000"])
+        right.minorticks_off()
 
 
 def main():
