@@ -1,10 +1,10 @@
 """Makes gRPC handlers of plain functions: parsing, statuses, metrics, streams and draining."""
 
-import contextlib
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import grpc
@@ -17,6 +17,7 @@ from limner.server.meter import Meter
 from limner.server.service import Call
 
 MAX_STREAMS = 256
+_SETTLING_SECONDS = 0.05
 
 Method = Callable[[Call, bytes], bytes]  # from a serialised request to a serialised reply
 Handler = Any  # grpc.RpcMethodHandler
@@ -27,21 +28,33 @@ class Calls:
         self._meter = meter
         self.is_ready = True
         self._is_closed = False
+        self._has_stopped = threading.Event()
         self._streams: set[queue.SimpleQueue[bytes | None]] = set()  # each open stream's inbox
 
     def drain(self) -> None:
         """Reports not ready, and goes on serving while balancers take note."""
         self.is_ready = False
 
-    def close(self) -> None:
-        """Refuses new calls, and ends each stream once it has answered what it has read."""
+    @contextmanager
+    def closing(self) -> Iterator[None]:
+        """Stop gRPC within this block. New calls are refused, and each stream ends once it has
+        answered what it has read.
+
+        As it stops, gRPC cancels calls that no handler has picked up, and few clients retry
+        CANCELLED. So refusals are held until the block ends: callers then wait in handlers.
+        """
         self._is_closed = True
         for inbox in list(self._streams):
             inbox.put(None)
+        time.sleep(_SETTLING_SECONDS)
+        try:
+            yield
+        finally:
+            self._has_stopped.set()
 
     def unary(self, name: str, method: Method) -> Handler:
         def handle(request: bytes, context: grpc.ServicerContext) -> bytes:
-            return self._answer(name, _refuse if self._is_closed else method, request, context)
+            return self._answer(name, self._refuse if self._is_closed else method, request, context)
 
         return grpc.unary_unary_rpc_method_handler(handle)
 
@@ -49,7 +62,7 @@ class Calls:
         def patient(call: Call, request: bytes) -> bytes:
             """A full queue slows a stream down, where it would refuse a single call."""
             while call.is_wanted():
-                with contextlib.suppress(OverloadedError):
+                with suppress(OverloadedError):
                     return method(call, request)
                 time.sleep(0.02)
             raise CallerLeftError
@@ -63,7 +76,7 @@ class Calls:
     def _until_closed(
         self, requests: Iterator[bytes], context: grpc.ServicerContext
     ) -> Iterator[bytes]:
-        """Reads on a second thread, as `close` cannot interrupt a read. It reads one message
+        """Reads on a second thread, as closing cannot interrupt a read. It reads one message
         ahead at most, so HTTP/2's flow control holds back a sender that is too fast."""
         if len(self._streams) >= MAX_STREAMS:
             context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"{MAX_STREAMS} streams are open")
@@ -72,7 +85,7 @@ class Calls:
         was_read_whole = threading.Event()
 
         def read() -> None:
-            with contextlib.suppress(grpc.RpcError):
+            with suppress(grpc.RpcError):
                 while go_on.get():
                     if (request := next(requests, None)) is None:
                         was_read_whole.set()
@@ -93,6 +106,10 @@ class Calls:
         if self._is_closed and not was_read_whole.is_set():
             context.abort(grpc.StatusCode.UNAVAILABLE, str(DrainingError()))
 
+    def _refuse(self, call: Call, request: bytes) -> bytes:
+        self._has_stopped.wait()
+        raise DrainingError
+
     def _answer(
         self, name: str, method: Method, request: bytes, context: grpc.ServicerContext
     ) -> bytes:
@@ -104,10 +121,6 @@ class Calls:
         finally:
             self._meter.call(call.model, name, code, time.perf_counter() - started)
         return context.abort(grpc.StatusCode[code], details)
-
-
-def _refuse(call: Call, request: bytes) -> bytes:
-    raise DrainingError
 
 
 def _status(error: Exception, context: grpc.ServicerContext) -> tuple[str, str]:

@@ -71,9 +71,11 @@ class Worker:
 
     def stop(self, grace_period: float) -> None:
         self._calls.drain()
-        self._calls.close()
-        if self._server:
-            self._server.stop(grace_period).wait()
+        server, self._server = self._server, None
+        if server:
+            with self._calls.closing():
+                has_finished = server.stop(grace_period)
+            has_finished.wait()
 
 
 def main() -> None:

@@ -81,6 +81,8 @@ def test_sigterm_turns_readiness_off_and_finishes_what_was_accepted(images):
             assert next(watch).status == health_pb2.HealthCheckResponse.NOT_SERVING
             assert server.process.wait(15) == 0  # sooner than the grace period
         assert len(slow.result().predictions) == 5000
+        # gRPC may cancel a call that arrives, and is not yet accepted, just as it stops.
+        assert results.pop("CANCELLED", 0) <= 4
         assert set(results) == {"ok", "UNAVAILABLE"}
         with pytest.raises(grpc.RpcError, match="shutting down"):
             next(stream)
