@@ -24,15 +24,11 @@ def probe_images(file: ModelFile) -> Pixels:
     return probes
 
 
-def probability_gap(session: Session, file: ModelFile) -> float:
-    """The largest difference from the CPU in any class's probability, on the probe images."""
+def check_parity(session: Session, file: ModelFile, provider: str) -> None:
+    """Compares each class's probability on the probe images."""
     probes = probe_images(file)
     (theirs,), (ours,) = (s.run(["probabilities"], probes) for s in (session, Session(file.data)))
-    return float(np.abs(theirs - ours).max())
-
-
-def check_parity(session: Session, file: ModelFile, provider: str) -> None:
-    gap = probability_gap(session, file)
+    gap = float(np.abs(theirs - ours).max())
     if not gap <= TOLERANCE:  # NaN fails too
         raise ProviderError(
             f"the provider {provider} disagrees with the CPU on {file.name}: probabilities differ "

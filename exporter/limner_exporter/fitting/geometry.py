@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from limner.arrays import Floats, Indices
 from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.fitting.axes import Principal, separating_axes, unit
 from limner_exporter.fitting.clustering import class_centres, rows_by_class
-from limner_exporter.fitting.views import Chunk, Views
+from limner_exporter.fitting.views import Views
 from limner_exporter.graph.features import detect
 from limner_exporter.graph.head import Embedding, Prototypes
 from limner_exporter.graph.running import Runner
@@ -51,9 +53,8 @@ def fit_geometry(views: Views) -> tuple[Geometry, Floats]:
 
 
 def _classic(views: Views, rng: np.random.Generator) -> tuple[Geometry, Floats]:
-    recipe, run = views.recipe, feature_runner(views.recipe)
-    parts = [(run(chunk.images), chunk.rows, chunk.is_original) for chunk in _detecting(views)]
-    features, rows, is_original = map(np.concatenate, zip(*parts, strict=True))
+    recipe = views.recipe
+    features, rows, is_original = map(np.concatenate, zip(*_detected(views), strict=True))
     mean = np.asarray(features.mean(axis=0, dtype=np.float64))
     deviation = np.asarray(features.std(axis=0, dtype=np.float64))
     embedding = Embedding(mean.astype(np.float32), (1 / (deviation + 1e-6)).astype(np.float32))
@@ -70,15 +71,13 @@ def _classic(views: Views, rng: np.random.Generator) -> tuple[Geometry, Floats]:
 
 
 def _on_sphere(views: Views, rng: np.random.Generator) -> tuple[Geometry, Floats]:
-    recipe, run = views.recipe, feature_runner(views.recipe)
-    chunks = ((run(chunk.images), chunk.rows, chunk.is_original) for chunk in _detecting(views))
-    first = [chunk for _, chunk in zip(range(_CHUNKS_FOR_STATISTICS), chunks, strict=False)]
+    recipe, chunks = views.recipe, _detected(views)
+    first = list(islice(chunks, _CHUNKS_FOR_STATISTICS))
     typical = np.concatenate([features for features, *_ in first])
     principal = Principal.of(typical, recipe.preset.axes * 3 // 2)
     parts = [
         (unit((features - principal.mean) @ principal.whitening), *rest)
-        for group in (first, chunks)
-        for features, *rest in group
+        for features, *rest in chain(first, chunks)
     ]
     points, rows, is_original = map(np.concatenate, zip(*parts, strict=True))
     del first, parts
@@ -102,8 +101,11 @@ def _on_sphere(views: Views, rng: np.random.Generator) -> tuple[Geometry, Floats
     ), typical
 
 
-def _detecting(views: Views) -> Iterator[Chunk]:
-    return stage("Detecting features", views.chunks(), views.chunk_count)
+def _detected(views: Views) -> Iterator[tuple[Floats, Indices, NDArray[np.bool_]]]:
+    """Each chunk, with features in place of its images."""
+    run = feature_runner(views.recipe)
+    for chunk in stage("Detecting features", views.chunks(), views.chunk_count):
+        yield run(chunk.images), chunk.rows, chunk.is_original
 
 
 def _median_distance(points: Floats, centres: Floats, rng: np.random.Generator) -> float:
