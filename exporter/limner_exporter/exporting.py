@@ -9,17 +9,17 @@ import numpy as np
 import scipy.special
 
 from limner.arrays import Indices, Pixels
-from limner.card import ModelCard
 from limner.errors import InvalidInputError
 from limner.images.framing import Framing
 from limner.images.sources import ImageBatch
-from limner.model_file import ModelFile
+from limner.model.card import ModelCard
+from limner.model.file import ModelFile
+from limner_exporter.assessing.quality import summarise
 from limner_exporter.atomic import write_atomically
 from limner_exporter.choosing.search import Mode, Overrides, choose
 from limner_exporter.choosing.survey import survey
 from limner_exporter.datasets import Dataset, read_dataset
 from limner_exporter.errors import DataError
-from limner_exporter.figures import summarise
 from limner_exporter.fitting.training import Trained, train
 from limner_exporter.graph.assembly import assemble
 from limner_exporter.loading import frame_dataset

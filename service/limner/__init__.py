@@ -10,9 +10,9 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from limner.client import AsyncClient, Client, ServiceError, Tls
     from limner.errors import LimnerError
-    from limner.explanation import Explanation
-    from limner.model import Model
-    from limner.prediction import Outcome, Prediction
+    from limner.model.running import Model
+    from limner.results.explanation import Explanation
+    from limner.results.prediction import Outcome, Prediction
 
 __all__ = [
     "AsyncClient",
@@ -30,11 +30,11 @@ __all__ = [
 _HOMES = {
     "AsyncClient": "client",
     "Client": "client",
-    "Explanation": "explanation",
+    "Explanation": "results.explanation",
     "LimnerError": "errors",
-    "Model": "model",
-    "Outcome": "prediction",
-    "Prediction": "prediction",
+    "Model": "model.running",
+    "Outcome": "results.prediction",
+    "Prediction": "results.prediction",
     "ServiceError": "client",
     "Tls": "client",
 }

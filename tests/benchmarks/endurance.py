@@ -9,8 +9,8 @@ from collections import defaultdict
 import grpc
 import numpy as np
 
-from limner import wire
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from limner_exporter.datasets import read_dataset
 from tests.benchmarks.h2load import CLASSIFY, INFER, h2load
 from tests.benchmarks.measuring import WORK, cpu_seconds, family, megabytes, table, timed

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from limner import Client, Model, wire
+from limner import Client, Model
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from limner_exporter import export
 from limner_exporter.datasets import read_dataset
 from tests.benchmarks.measuring import WORK, side_by_side, table

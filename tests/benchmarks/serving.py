@@ -14,12 +14,13 @@ from functools import partial
 import grpc
 import numpy as np
 
-from limner import AsyncClient, wire
+from limner import AsyncClient
 from limner.cpus import available_cpus
 from limner.drawing.style import FAINT, FOR, INK, MUTED, styled_figure
-from limner.model_file import model_path
+from limner.model.file import model_path
 from limner.server.open_inference.messages import message_class
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from limner_exporter.datasets import read_dataset
 from limner_exporter.datasets.fashion_mnist import LABELS
 from tests.benchmarks import contenders

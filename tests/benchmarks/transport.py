@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from limner import wire
 from limner.cpus import available_cpus
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from limner_exporter.datasets import read_dataset
 from tests.benchmarks.contenders import empty_handler
 from tests.benchmarks.h2load import CLASSIFY, h2load

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from limner import Client
-from limner.model_file import model_path
+from limner.model.file import model_path
 from tests.support.environment import ROOT, SNEAKER, program, require, run
 from tests.support.servers import Server, children, free_port
 

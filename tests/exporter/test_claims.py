@@ -7,7 +7,7 @@ import pytest
 from limner import Outcome
 from limner.images.framing import Framing
 from limner_exporter import export
-from limner_exporter.evaluation import evaluate
+from limner_exporter.assessing.evaluation import evaluate
 from limner_exporter.fitting.geometry import feature_runner
 from limner_exporter.recipe import PRESETS, Recipe
 from tests.support.environment import full_fashion

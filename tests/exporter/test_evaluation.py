@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from limner import LimnerError, Model
-from limner_exporter.evaluation import evaluate
-from limner_exporter.figures import summarise
-from limner_exporter.report import write_report
+from limner_exporter.assessing.evaluation import evaluate
+from limner_exporter.assessing.quality import summarise
+from limner_exporter.assessing.report import write_report
 from tests.support.environment import SAMPLE
 
 

@@ -10,9 +10,9 @@ from scipy.ndimage import gaussian_filter
 
 from limner import LimnerError, Model, Outcome
 from limner.cpus import available_cpus
-from limner.model_file import BUNDLED, ModelFile, model_path
-from limner.parity import check_parity
-from limner.providers import Session
+from limner.model.file import BUNDLED, ModelFile, model_path
+from limner.model.parity import check_parity
+from limner.model.providers import Session
 from tests.support.pictures import shape
 
 FASHION = model_path("fashion").read_bytes()

@@ -5,7 +5,7 @@ import scipy.optimize
 import scipy.special
 
 from limner.arrays import Doubles, Floats, Indices
-from limner.card import Thresholds
+from limner.model.card import Thresholds
 from limner_exporter.fitting.axes import Principal
 from limner_exporter.graph.classifier import Calibration
 from limner_exporter.graph.strangeness import SIGNS, Familiar, SignScale

@@ -7,7 +7,7 @@ import numpy as np
 from spox import Var
 
 from limner.arrays import Floats, Indices, Pixels
-from limner.card import Thresholds
+from limner.model.card import Thresholds
 from limner_exporter.datasets.dataset import ranks_in_class
 from limner_exporter.fitting.calibrating import (
     calibrate,

@@ -9,9 +9,9 @@ import onnx
 import spox
 
 from limner.arrays import Pixels
-from limner.card import ModelCard, Thresholds
-from limner.model_file import CARD_KEY, EXPLAINER_KEY, PICTURES_KEY
-from limner.pictures import pack_pictures
+from limner.model.card import ModelCard, Thresholds
+from limner.model.file import CARD_KEY, EXPLAINER_KEY, PICTURES_KEY
+from limner.model.pictures import pack_pictures
 from limner_exporter.graph.classifier import Calibration, Head, decide, score
 from limner_exporter.graph.evidence import explain
 from limner_exporter.graph.features import image_input

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from spox import Var
 
-from limner.prediction import Outcome
+from limner.results.prediction import Outcome
 from limner_exporter.graph.features import Detected, detect
 from limner_exporter.graph.head import Embedding, Prototypes, Weights, nearest_of_class, vote
 from limner_exporter.graph.strangeness import Familiar, SignScale, signs, strangeness

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from limner.arrays import Floats
 from limner.cpus import available_cpus
-from limner.providers import cpu_session
+from limner.model.providers import cpu_session
 from limner_exporter.graph.tensors import IR_VERSION, OPSET
 
 _VALUES_A_RUN = 64 * 28 * 28  # keeps a run's tensors in cache

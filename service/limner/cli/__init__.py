@@ -7,13 +7,22 @@ import warnings
 
 import click
 
-from limner.cli import building, classifying, inspecting, playing, serving
+from limner.cli import (
+    classifying,
+    evaluating,
+    explaining,
+    exporting,
+    inspecting,
+    parity,
+    playing,
+    serving,
+)
 from limner.cli.output import printable
 from limner.errors import LimnerError
 
 _COMMANDS = [
-    *(building.export, building.evaluate, serving.serve, serving.health),
-    *(classifying.classify, classifying.explain, inspecting.inspect, inspecting.parity),
+    *(exporting.export, evaluating.evaluate, serving.serve, serving.health),
+    *(classifying.classify, explaining.explain, inspecting.inspect, parity.parity),
     playing.playground,
 ]
 

@@ -1,4 +1,4 @@
-"""`limner classify` and `limner explain`."""
+"""`limner classify`."""
 
 import json
 from pathlib import Path
@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from limner.cli.options import EXISTING_FILE, classifier_options, open_classifier
+from limner.cli.options import classifier_options, open_classifier
 from limner.cli.output import printable
 from limner.errors import InvalidInputError, UnreadableImageError
 
 if TYPE_CHECKING:
-    from limner.prediction import Prediction
+    from limner.results.prediction import Prediction
 
 _FILES_A_STEP = 1024  # results appear as they come
 
@@ -62,26 +62,3 @@ def _text_line(file: Path, prediction: "Prediction") -> str:
     else:
         verdict = f"{prediction.outcome} (best guess: {prediction.best_guess})"
     return printable(f"{file}: {verdict}")
-
-
-@click.command()
-@click.argument("file", type=EXISTING_FILE)
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False), help="Draw the reasons in this picture."
-)
-@classifier_options
-def explain(file: str, output: str | None, **options: Any) -> None:
-    """Say why a picture gets its answer, and draw it."""
-    from limner.reasons import in_words
-
-    if output and Path(output).exists() and Path(output).samefile(file):
-        raise InvalidInputError(f"{output} is the picture to explain; choose another output")
-    try:
-        explanation = open_classifier(**options).explain(file)
-    except UnreadableImageError as error:
-        raise UnreadableImageError(f"{file}: {error}") from None
-    if output:
-        from limner.drawing.explanation import draw_explanation
-
-        draw_explanation(explanation, file, output)
-    click.echo(printable(in_words(explanation)))

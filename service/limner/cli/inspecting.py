@@ -1,6 +1,5 @@
-"""`limner inspect` and `limner parity`."""
+"""`limner inspect`."""
 
-import time
 from typing import TYPE_CHECKING
 
 import click
@@ -9,7 +8,7 @@ from limner.cli.output import echo_table
 from limner.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from limner.card import ModelCard
+    from limner.model.card import ModelCard
 
 _MOST_LABELS = 12
 
@@ -26,12 +25,12 @@ _MOST_LABELS = 12
 )
 def inspect(model: str, as_json: bool, gallery: str | None) -> None:
     """Print a model's card."""
-    from limner.model_file import ModelFile
+    from limner.model.file import ModelFile
 
     file = ModelFile.read(model)
     if gallery:
         from limner.drawing.gallery import draw_gallery
-        from limner.explainer import prototype_pictures
+        from limner.model.explaining import prototype_pictures
 
         if (pictures := prototype_pictures(file)) is None:
             raise InvalidInputError(f"{model} has no pictures; export it without --no-pictures")
@@ -74,30 +73,3 @@ def _quality(held_out: dict[str, float]) -> str:
         "{accuracy:.1%} right of {images} images; answers {coverage:.1%}, "
         "and {accuracy_when_answered:.1%} of those are right"
     ).format(**held_out)
-
-
-@click.command()
-@click.argument("model", default="fashion")
-@click.option("--provider", default="cuda", help="The execution provider to check.")
-def parity(model: str, provider: str) -> None:
-    """Check a provider's answers and speed against the CPU's."""
-    import numpy as np
-
-    from limner.model import Model
-    from limner.parity import probe_images
-
-    theirs, ours = Model.load(model, provider=provider), Model.load(model)
-    probes = probe_images(ours.file)
-    gap = np.abs(theirs.run(probes).probabilities - ours.run(probes).probabilities).max()
-    click.echo(f"{provider} agrees with the CPU on {len(probes)} probe images, within {gap:.1e}.")
-
-    def microseconds(loaded: Model, count: int) -> str:
-        images, times = np.resize(probes, (count, *probes.shape[1:])), []
-        for _ in range(20):
-            started = time.perf_counter()
-            loaded.run(images)
-            times.append(time.perf_counter() - started)
-        return f"{np.median(times) / count * 1e6:.1f}"
-
-    rows = [(str(n), microseconds(theirs, n), microseconds(ours, n)) for n in (1, 64, 1024)]
-    echo_table([("batch", f"{provider}, µs an image", "one CPU thread"), *rows])

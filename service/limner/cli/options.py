@@ -7,7 +7,7 @@ import click
 
 if TYPE_CHECKING:
     from limner.client import Client
-    from limner.model import Model
+    from limner.model.running import Model
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -80,6 +80,6 @@ def connect(
 def open_classifier(model: str | None, **server: Any) -> "Client | Model":
     if server["target"]:
         return connect(**server, model=model or "")
-    from limner.model import Model
+    from limner.model.running import Model
 
     return Model.load(model or "fashion")

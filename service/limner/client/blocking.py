@@ -3,13 +3,13 @@ from typing import Self
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from limner import wire
 from limner.client.connection import DEFAULT_TARGET, DEFAULT_TIMEOUT, Connection, Target, Tls
 from limner.client.requests import Batch, explain_request
-from limner.explanation import Explanation
 from limner.images.sources import ImageBatch, ImageSource, array_or_list
-from limner.prediction import Prediction
+from limner.results.explanation import Explanation
+from limner.results.prediction import Prediction
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from limner.v1.classifier_pb2_grpc import ClassifierServiceStub
 
 

@@ -5,13 +5,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from limner import wire
 from limner.arrays import Pixels
 from limner.errors import UnreadableImageError
 from limner.images.sources import ImageSource, file_or_pixels
 from limner.limits import MAX_MESSAGE_BYTES, MAX_TOP_ENTRIES
-from limner.prediction import Prediction, check_top_k
+from limner.results.prediction import Prediction, check_top_k
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 
 # Well under the server's limits, so that a deadline suits any message and a retry is cheap.
 _IMAGES_A_MESSAGE = 2048

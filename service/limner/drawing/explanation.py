@@ -21,11 +21,11 @@ from limner.drawing.style import (
     show_picture,
     styled_figure,
 )
-from limner.explanation import Explanation, PrototypeMatch
 from limner.images.framing import Framing
 from limner.images.preparing import read_picture
 from limner.images.sources import ImageSource
-from limner.reasons import headline, in_words
+from limner.results.explanation import Explanation, PrototypeMatch
+from limner.results.words import headline, in_words
 
 _WIDTH, _MARGIN, _PANEL = 12.0, 0.45, 2.3  # inches
 _MAPS_A_ROW = 13

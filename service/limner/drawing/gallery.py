@@ -4,7 +4,7 @@ import numpy as np
 
 from limner.arrays import Pixels
 from limner.drawing.style import INK, MUTED, short, show_picture, styled_figure
-from limner.model_file import ModelFile
+from limner.model.file import ModelFile
 
 _A_ROW, _MOST_ROWS, _GAP = 20, 200, 2
 

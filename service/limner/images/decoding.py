@@ -9,7 +9,7 @@ from PIL import Image, UnidentifiedImageError
 
 from limner.errors import UnreadableImageError
 from limner.images.framing import Framing
-from limner.images.samples import check_size, flatten
+from limner.images.pixels import check_size, flatten
 from limner.limits import MAX_PIXELS
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "PPM", "TIFF", "AVIF", "HEIF")

@@ -9,7 +9,7 @@ from PIL import Image
 
 from limner.arrays import Indices, Pixels
 from limner.images.locating import Box, Located, border_points, locate
-from limner.images.samples import flatten
+from limner.images.pixels import flatten
 
 _BACKGROUND_TOLERANCE = 40  # grey levels from pure black or white
 _MIN_BACKGROUND_SHARE = 0.3  # of the border of a framed picture

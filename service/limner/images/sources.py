@@ -12,7 +12,7 @@ from PIL import Image
 from limner.arrays import Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
 from limner.images.decoding import decode
-from limner.images.samples import check_size, pixel_batch
+from limner.images.pixels import check_size, pixel_batch
 from limner.limits import MAX_PIXELS
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[Any]

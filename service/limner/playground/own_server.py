@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from limner.errors import LimnerError
-from limner.model_file import BUNDLED
+from limner.model.file import BUNDLED
 
 _FLAGS = ["--host=127.0.0.1", "--port=0", "--metrics-port=0", "--workers=1", "--drain-delay=0"]
 

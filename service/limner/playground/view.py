@@ -7,8 +7,8 @@ import numpy as np
 
 from limner.arrays import Pixels
 from limner.drawing.outline import outline
-from limner.explanation import Explanation, PrototypeMatch
-from limner.reasons import headline, in_words
+from limner.results.explanation import Explanation, PrototypeMatch
+from limner.results.words import headline, in_words
 
 _CLASSES_SHOWN = 6
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from limner.arrays import Pixels
-from limner.prediction import Verdicts
+from limner.results.prediction import Verdicts
 from limner.server.errors import CallerLeftError
 
 # Told of each run: its verdicts, its duration, and how long each of its jobs had queued.

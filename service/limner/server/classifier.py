@@ -1,13 +1,13 @@
 """The adapter for `limner.v1.ClassifierService`."""
 
-from limner import wire
 from limner.arrays import Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
 from limner.limits import MAX_TOP_ENTRIES
-from limner.prediction import Prediction
+from limner.results.prediction import Prediction
 from limner.server.calls import Calls, Handler
 from limner.server.service import Call, Service
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 
 NAME = "limner.v1.ClassifierService"
 

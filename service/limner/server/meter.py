@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limner.arrays import Floats, Indices
-from limner.prediction import Outcome, Verdicts
+from limner.results.prediction import Outcome, Verdicts
 from limner.server.metrics import METRICS, Series, add_series
 
 _BACKLOG = 512

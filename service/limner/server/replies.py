@@ -8,10 +8,10 @@ its last four bytes, the confidence. So the rest is serialised once and kept.
 import struct
 from functools import cache
 
-from limner.model import Model
-from limner.prediction import Outcome, Prediction, Verdicts
+from limner.model.running import Model
+from limner.results.prediction import Outcome, Prediction, Verdicts
 from limner.v1.classifier_pb2 import ClassifyResponse
-from limner.wire import prediction_message
+from limner.v1.wire import prediction_message
 
 _float_bytes = struct.Struct("<f").pack
 

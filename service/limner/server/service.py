@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from limner.arrays import Pixels
 from limner.errors import InvalidInputError
-from limner.explanation import Explanation
 from limner.images.preparing import prepare, prepare_one
 from limner.limits import MAX_IMAGES
-from limner.model import Model
-from limner.prediction import Verdicts
+from limner.model.running import Model
+from limner.results.explanation import Explanation
+from limner.results.prediction import Verdicts
 from limner.server.admission import Admission
 from limner.server.batching import Batcher
 from limner.server.errors import CallerLeftError, UnknownModelError

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from limner.cpus import available_cpus
 from limner.errors import LimnerError
-from limner.model_file import ModelFile
+from limner.model.file import ModelFile
 from limner.server.errors import StartError
 from limner.server.exposition import serve_metrics
 from limner.server.logs import configure_logging, log

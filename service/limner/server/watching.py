@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from limner.images.listing import visible_entries
-from limner.model_file import BUNDLED, model_path
+from limner.model.file import BUNDLED, model_path
 from limner.server.errors import StartError
 
 Stamp = tuple[Path, int, int, int]

@@ -9,8 +9,8 @@ from typing import Any
 import grpc
 
 from limner.errors import LimnerError
-from limner.model import Model
-from limner.model_file import ModelFile
+from limner.model.file import ModelFile
+from limner.model.running import Model
 from limner.server.admission import Admission
 from limner.server.calls import Calls
 from limner.server.listener import listen

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from limner.errors import LimnerError
-from limner.model_file import ModelFile
+from limner.model.file import ModelFile
 from limner.server.metrics import Series
 from limner.server.settings import Settings
 

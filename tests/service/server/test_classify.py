@@ -8,9 +8,10 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from limner import Client, Model, wire
+from limner import Client, Model
 from limner.limits import MAX_IMAGES, MAX_MESSAGE_BYTES
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from tests.support.environment import SNEAKER, program, run
 from tests.support.open_inference import infer_request
 from tests.support.pictures import encoded, photographed

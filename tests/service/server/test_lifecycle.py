@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from limner import Client, wire
-from limner.model_file import model_path
+from limner import Client
+from limner.model.file import model_path
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from tests.support.environment import refusal, require, run
 from tests.support.pictures import encoded, photographed
 from tests.support.servers import Server, eventually, is_listening, load

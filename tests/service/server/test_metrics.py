@@ -3,8 +3,9 @@ from collections import Counter
 
 import grpc
 
-from limner import Client, Model, wire
+from limner import Client, Model
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from tests.support.environment import program, run
 from tests.support.servers import Server
 

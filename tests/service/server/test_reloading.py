@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 
-from limner import Client, Model, ServiceError, wire
-from limner.model_file import BUNDLED, model_path
+from limner import Client, Model, ServiceError
+from limner.model.file import BUNDLED, model_path
 from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from tests.support.servers import Server, eventually, load
 
 FASHION, CLASSIC = map(model_path, BUNDLED)

@@ -10,9 +10,9 @@ import numpy as np
 
 from limner.arrays import Pixels
 from limner.errors import InvalidInputError
-from limner.images.samples import pixel_batch
+from limner.images.pixels import pixel_batch
 from limner.limits import MAX_IMAGES
-from limner.prediction import Outcome, Verdicts
+from limner.results.prediction import Outcome, Verdicts
 
 OUTPUT_TYPES = {
     "scores": "FP32",

@@ -11,10 +11,10 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from limner.card import ModelCard
 from limner.errors import ModelFileError
+from limner.model.card import ModelCard
 
-BUNDLED_FOLDER = Path(__file__).parent / "models"
+BUNDLED_FOLDER = Path(__file__).parents[1] / "models"
 BUNDLED = ("fashion", "fashion-classic")  # the default comes first
 
 CARD_KEY = "limner"

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from limner.arrays import Indices, Pixels
-from limner.explanation import Explanation, PrototypeMatch
-from limner.model_file import EXPLAINER_KEY, PICTURES_KEY, ModelFile
-from limner.pictures import unpack_pictures
-from limner.prediction import Verdicts
-from limner.providers import Session
+from limner.model.file import EXPLAINER_KEY, PICTURES_KEY, ModelFile
+from limner.model.pictures import unpack_pictures
+from limner.model.providers import Session
+from limner.results.explanation import Explanation, PrototypeMatch
+from limner.results.prediction import Verdicts
 
 _OUTPUTS = ("evidence", "runner_up", "maps", "features", "kernel", "votes")
 _SHOWN = 3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from limner.explanation import Explanation
-from limner.prediction import Outcome
+from limner.results.explanation import Explanation
+from limner.results.prediction import Outcome
 
 
 def headline(explanation: Explanation) -> str:

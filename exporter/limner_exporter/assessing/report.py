@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from limner.drawing.style import AGAINST, FAINT, FOR, INK, short, styled_figure
-from limner.prediction import Outcome
+from limner.results.prediction import Outcome
+from limner_exporter.assessing.evaluation import Evaluation
+from limner_exporter.assessing.quality import reliability
 from limner_exporter.atomic import write_atomically
-from limner_exporter.evaluation import Evaluation
-from limner_exporter.figures import reliability
 
 _MISTAKES = 40
 _MOST_NAMED_CLASSES = 30

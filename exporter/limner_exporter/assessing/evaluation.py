@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from limner.arrays import Indices, Pixels
-from limner.model import Model
-from limner.prediction import Outcome, Verdicts
+from limner.model.running import Model
+from limner.results.prediction import Outcome, Verdicts
+from limner_exporter.assessing.quality import Flags, share, summarise
 from limner_exporter.datasets import Dataset, read_dataset
 from limner_exporter.errors import DataError
-from limner_exporter.figures import Flags, share, summarise
 from limner_exporter.loading import frame_dataset
 from limner_exporter.progress import log
 

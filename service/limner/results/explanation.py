@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limner.arrays import Floats, Pixels
-from limner.prediction import Prediction
+from limner.results.prediction import Prediction
 
 
 class NamedFeature(NamedTuple):

@@ -4,9 +4,9 @@ import numpy as np
 
 from limner.arrays import Pixels
 from limner.errors import ProviderError
-from limner.explainer import prototype_pictures
-from limner.model_file import ModelFile
-from limner.providers import Session
+from limner.model.explaining import prototype_pictures
+from limner.model.file import ModelFile
+from limner.model.providers import Session
 
 # Room for an 8-bit component of the embedding that rounds the other way, and for no more.
 TOLERANCE = 0.02

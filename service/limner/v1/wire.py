@@ -7,9 +7,9 @@ import numpy as np
 
 from limner.arrays import Floats, Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
-from limner.explanation import Explanation, PrototypeMatch
 from limner.limits import MAX_PIXELS
-from limner.prediction import OUTCOMES, ClassProbability, Prediction
+from limner.results.explanation import Explanation, PrototypeMatch
+from limner.results.prediction import OUTCOMES, ClassProbability, Prediction
 from limner.v1 import classifier_pb2 as pb
 
 

@@ -10,14 +10,14 @@ import numpy as np
 from limner.arrays import Pixels
 from limner.cpus import available_cpus
 from limner.errors import InvalidInputError
-from limner.explainer import Explainer
-from limner.explanation import Explanation
 from limner.images.preparing import prepare, prepare_one
 from limner.images.sources import ImageBatch, ImageSource, array_or_list
-from limner.model_file import ModelFile, ModelSource
-from limner.parity import check_parity
-from limner.prediction import Prediction, Verdicts
-from limner.providers import Session, short_name
+from limner.model.explaining import Explainer
+from limner.model.file import ModelFile, ModelSource
+from limner.model.parity import check_parity
+from limner.model.providers import Session, short_name
+from limner.results.explanation import Explanation
+from limner.results.prediction import Prediction, Verdicts
 
 # A run's intermediate tensors should fit in cache, and the runtime's arena keeps its peak.
 _PIXELS_A_RUN = 64 * 28 * 28

@@ -1,0 +1,1 @@
+"""A model file, and running it in this process."""
