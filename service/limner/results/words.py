@@ -1,9 +1,19 @@
 """An explanation in a sentence or two."""
 
+import math
+
 import numpy as np
 
 from limner.results.explanation import Explanation
 from limner.results.prediction import Outcome
+
+
+def percent(share: float | None, digits: int = 1, *, up: bool = False) -> str:
+    """Rounded down, or `up` for a share of errors, so that it never flatters. None is a dash."""
+    if share is None:
+        return "–"
+    steps = round(share * 10 ** (digits + 2), 6)  # 0.29 x 100 is a little under 29
+    return f"{(math.ceil if up else math.floor)(steps) / 10**digits:.{digits}f}%"
 
 
 def headline(explanation: Explanation) -> str:
