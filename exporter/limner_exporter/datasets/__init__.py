@@ -5,7 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from limner_exporter.datasets.dataset import Dataset, Part
+from limner_exporter.datasets.dataset import (
+    Dataset,
+    MissingPartError,
+    Origin,
+    Part,
+    UnlabelledError,
+)
 from limner_exporter.datasets.fashion_mnist import read_fashion_mnist
 from limner_exporter.datasets.folders import read_class_folders
 from limner_exporter.datasets.idx import idx_files, read_idx_folder
@@ -13,11 +19,17 @@ from limner_exporter.datasets.npz import read_npz
 from limner_exporter.datasets.tables import read_table
 from limner_exporter.errors import DataError
 
-__all__ = ["Dataset", "read_dataset"]
+__all__ = ["Dataset", "MissingPartError", "Origin", "UnlabelledError", "read_dataset"]
 
 
 def read_dataset(
-    source: str | os.PathLike[str], part: Part, limit: int | None = None, seed: int = 0
+    source: str | os.PathLike[str],
+    part: Part,
+    limit: int | None = None,
+    seed: int = 0,
+    *,
+    label_column: str | None = None,
+    image_folder: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """One part of `source`, or all of it if it has no parts.
 

@@ -22,15 +22,41 @@ _PART_WORDS = {
 }
 
 
+class UnlabelledError(DataError):
+    """There may be pictures, but nothing gives their labels."""
+
+
+class MissingPartError(DataError):
+    """The data has parts, and no labelled one of the kind asked for."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How the data was read."""
+
+    layout: str = "images in memory"
+    part: str = ""  # as the data names it, such as "valid"; empty if the data has no parts
+    other_parts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was left out or is in doubt, a line each
+
+
 @dataclass(frozen=True)
 class Dataset:
     images: Pixels | list[ImageSource]  # files stay unread until they are framed
     classes: Indices  # for each image, its place in `labels`
     labels: list[str]
+    groups: Indices | None = None  # images with one number stay on one side of every split
+    origin: Origin = Origin()
 
     @classmethod
-    def from_labels(cls, images: ImageBatch, labels: Iterable[object] | NDArray[Any]) -> "Dataset":
-        """One label for each image: text or whole numbers."""
+    def from_labels(
+        cls,
+        images: ImageBatch,
+        labels: Iterable[object] | NDArray[Any],
+        groups: Iterable[object] | None = None,
+    ) -> "Dataset":
+        """One label for each image: text or whole numbers. An image with an empty group, None or
+        NaN is in a group of its own."""
         batch = array_or_list(images)
         names = [_label_text(label) for label in _one_each(labels)]
         if len(names) != len(batch):
@@ -39,7 +65,10 @@ class Dataset:
             raise DataError("there are no images")
         ordered = sorted(set(names), key=_natural_order)
         places = {label: place for place, label in enumerate(ordered)}
-        return cls(batch, np.array([places[name] for name in names]), ordered)
+        numbers = None if groups is None else _group_numbers(groups)
+        if numbers is not None and len(numbers) != len(batch):
+            raise DataError(f"there are {len(batch)} images but {len(numbers)} groups")
+        return cls(batch, np.array([places[name] for name in names]), ordered, numbers)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -47,7 +76,8 @@ class Dataset:
     def take(self, rows: Indices) -> "Dataset":
         images = self.images
         chosen = images[rows] if isinstance(images, np.ndarray) else [images[row] for row in rows]
-        return Dataset(chosen, self.classes[rows], self.labels)
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(chosen, self.classes[rows], self.labels, groups, self.origin)
 
     def sample(self, count: int, rng: np.random.Generator) -> "Dataset":
         return self if count >= len(self) else self.take(spread_sample(self.classes, count, rng))
@@ -79,6 +109,12 @@ def names_of_part(names: Sequence[str], part: Part) -> list[str]:
         for name in names
         if word in re.split(r"[\W_]+", name.lower())
     ]
+
+
+def _group_numbers(groups: Iterable[object]) -> Indices:
+    numbers: dict[object, int] = {}
+    keys = (object() if str(group) in ("", "None", "nan", "<NA>") else group for group in groups)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
 
 def _one_each(labels: Iterable[object] | NDArray[Any]) -> Iterable[object]:

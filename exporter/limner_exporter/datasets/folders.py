@@ -3,8 +3,13 @@
 from pathlib import Path
 
 from limner.images.listing import files_under, visible_entries
-from limner_exporter.datasets.dataset import Dataset, Part, names_of_part
-from limner_exporter.errors import DataError
+from limner_exporter.datasets.dataset import (
+    Dataset,
+    MissingPartError,
+    Part,
+    UnlabelledError,
+    names_of_part,
+)
 from limner_exporter.progress import log
 
 
@@ -21,7 +26,7 @@ def read_class_folders(folder: Path, part: Part) -> Dataset:
         else:
             log.warning("Skipped the class %s: its folder is empty", entry.name)
     if not paths:
-        raise DataError(
+        raise UnlabelledError(
             f"{folder} has no class folders with files; lay it out as CLASS/picture.jpg"
         )
     return Dataset.from_labels(paths, labels)
@@ -35,7 +40,9 @@ def _part_folder(folder: Path, part: Part) -> Path:
     train, test = names_of_part(nested, "train"), names_of_part(inner, "test")
     if train and (test or len(inner) == 1):
         if part == "test" and not test:
-            raise DataError(f"{folder} has no test part; name {folder / train[0]} to use that")
+            raise MissingPartError(
+                f"{folder} has no test part; name {folder / train[0]} to use that"
+            )
         return _part_folder(folder / (train if part == "train" else test)[0], part)
     if len(inner) == len(nested) == 1:  # the wrapper that unpacking an archive leaves
         return _part_folder(folder / inner[0], part)

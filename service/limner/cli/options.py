@@ -57,6 +57,20 @@ def threshold_options(command: Command) -> Command:
     )(command)
 
 
+def data_options(command: Command) -> Command:
+    """They settle a table that has two readings. Pass what they give to `read_dataset`."""
+    return _together(
+        click.option(
+            "--label-column", metavar="TITLE", help="A table's labels, by title or by number."
+        ),
+        click.option(
+            "--image-folder",
+            type=click.Path(exists=True, file_okay=False),
+            help="Where a table's pictures are, if not beside it.",
+        ),
+    )(command)
+
+
 def connect(
     target: str | None,
     tls: bool,

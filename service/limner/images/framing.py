@@ -29,6 +29,8 @@ class Framing:
     colour: bool = False
     background: Literal["dark", "light"] = "dark"
     fill: float = 1.0
+    bits: int = 8  # the depth of the training images, where they had more than a byte a sample
+    quick: bool = False  # decodes no more detail than the frame needs; format 1 models decode more
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
