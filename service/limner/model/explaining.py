@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from limner.arrays import Indices, Pixels
-from limner.model.file import EXPLAINER_KEY, PICTURES_KEY, ModelFile
+from limner.model.file import PICTURES_KEY, ModelFile
 from limner.model.pictures import unpack_pictures
 from limner.model.providers import Session
 from limner.results.explanation import Explanation, PrototypeMatch
@@ -27,8 +27,7 @@ class Explainer:
         framing, cell = file.card.framing, file.card.recipe["cell"]
         rows, columns = np.indices((framing.height, framing.width)) // cell
         self._cell_numbers = rows * (framing.width // cell) + columns
-        # Concatenating protobuf messages merges them: the extra nodes and outputs join the graph.
-        self._session = Session(file.data + file.attachment(EXPLAINER_KEY))
+        self._session = Session(file.explaining_graph())
         self._card = file.card
         self._classes = np.repeat(np.arange(len(file.card.labels)), file.card.prototypes)
         self._pictures = prototype_pictures(file)

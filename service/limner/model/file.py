@@ -2,17 +2,17 @@
 
 import base64
 import hashlib
+import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from limner.errors import ModelFileError
-from limner.model.card import ModelCard
+from limner.model import format_1, onnx_schema
+from limner.model.card import FORMAT_VERSION, ModelCard
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "models"
 BUNDLED = ("fashion", "fashion-classic")  # the default comes first
@@ -20,8 +20,12 @@ BUNDLED = ("fashion", "fashion-classic")  # the default comes first
 CARD_KEY = "limner"
 EXPLAINER_KEY = "limner.explainer"
 PICTURES_KEY = "limner.pictures"
+TRAINING_KEY = "limner.training"
+EXEMPLARS_KEY = "limner.exemplars"
+DIGEST_KEY = "limner.sha256"  # the last entry, so that its value ends the file
 
-_GRAPH_FIELD, _METADATA_FIELD = 7, 14  # of ONNX's ModelProto
+_DIGEST_LENGTH = 64
+_CURE = "copy or export it again"
 
 ModelSource = str | os.PathLike[str]
 
@@ -31,12 +35,20 @@ def model_path(source: ModelSource) -> Path:
     return BUNDLED_FOLDER / f"{source}.onnx" if source in BUNDLED else Path(source)
 
 
+def sealed(model: bytes) -> bytes:
+    """A serialised model, ending in the digest of all that comes before."""
+    entry = onnx_schema.Model()
+    entry.metadata_props.add(key=DIGEST_KEY.encode(), value=bytes(_DIGEST_LENGTH))
+    body = model + entry.SerializeToString()[:-_DIGEST_LENGTH]
+    return bytes(body + hashlib.sha256(body).hexdigest().encode())
+
+
 @dataclass(frozen=True)
 class ModelFile:
     name: str
     version: str
     card: ModelCard
-    data: bytes = field(repr=False)
+    data: bytes = field(repr=False)  # as on disk
 
     @classmethod
     def read(cls, source: ModelSource) -> "ModelFile":
@@ -54,34 +66,58 @@ class ModelFile:
     @classmethod
     def parse(cls, name: str, data: bytes) -> "ModelFile":
         try:
-            (graph,) = _fields(data, _GRAPH_FIELD)
-            metadata = _metadata(data)
+            return cls(name, hashlib.sha256(data).hexdigest()[:12], _checked_card(data), data)
         except (DecodeError, ValueError):
-            raise ModelFileError(
-                "it is damaged, cut short or not ONNX; copy or export it again"
-            ) from None
-        if CARD_KEY not in metadata:
-            raise ModelFileError("it has no limner model card; make one with `limner export`")
-        card = ModelCard.from_json(metadata[CARD_KEY])
-        if hashlib.sha256(graph).hexdigest() != card.graph_sha256:
-            raise ModelFileError(
-                "it is damaged (its graph fails the checksum); copy or export it again"
-            )
-        return cls(name, hashlib.sha256(data).hexdigest()[:12], card, data)
+            raise ModelFileError(f"it is damaged, cut short or not ONNX; {_CURE}") from None
+
+    def graph(self) -> bytes:
+        """The model to run. Concatenating protobuf messages merges them."""
+        if self.card.format_version == 1:
+            return self.data + format_1.sign_output(self.data)
+        return self.data
+
+    def explaining_graph(self) -> bytes:
+        """The model with the further nodes and outputs that Explain needs."""
+        fragment = self.attachment(EXPLAINER_KEY)
+        is_old = self.card.format_version == 1
+        return self.data + (format_1.explainer(fragment) if is_old else fragment)
 
     def attachment(self, key: str) -> bytes:
         """Binary data stored in the metadata; empty if there is none."""
-        return base64.b64decode(_metadata(self.data).get(key, ""))
+        return _attachment(_metadata(onnx_schema.Model.FromString(self.data)), key)
 
 
-def _metadata(model: bytes) -> dict[str, str]:
-    return {
-        b"".join(_fields(entry, 1)).decode(): b"".join(_fields(entry, 2)).decode()
-        for entry in _fields(model, _METADATA_FIELD)
-    }
+def _checked_card(data: bytes) -> ModelCard:
+    model = onnx_schema.Model.FromString(data)
+    metadata = _metadata(model)
+    if not model.graph:
+        raise ValueError("no graph")
+    if CARD_KEY not in metadata:
+        raise ModelFileError("it has no limner model card; make one with `limner export`")
+    fields = json.loads(metadata[CARD_KEY])
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"its format version is {version}, and this limner reads up to {FORMAT_VERSION}; "
+            "upgrade limner"
+        )
+    if version == 1 and DIGEST_KEY not in metadata:
+        _check_digest(model.graph, str(fields.get("graph_sha256")).encode())
+        # Nothing else has a digest in format 1, so this is all that can be checked.
+        format_1.explainer(_attachment(metadata, EXPLAINER_KEY))
+        return ModelCard.from_fields(format_1.card_fields(fields))
+    _check_digest(memoryview(data)[:-_DIGEST_LENGTH], data[-_DIGEST_LENGTH:])
+    return ModelCard.from_fields(fields)
 
 
-def _fields(message: bytes, number: int) -> list[bytes]:
-    """The values of one field of a protobuf message, read without its schema."""
-    fields: Any = UnknownFieldSet(Empty.FromString(message))
-    return [f.data for f in fields if f.field_number == number and isinstance(f.data, bytes)]
+def _check_digest(content: bytes | memoryview, digest: bytes) -> None:
+    if hashlib.sha256(content).hexdigest().encode() != digest:
+        raise ModelFileError(f"it was damaged or edited, and fails its checksum; {_CURE}")
+
+
+def _metadata(model: Any) -> dict[str, bytes]:
+    return {entry.key.decode(): entry.value for entry in model.metadata_props}
+
+
+def _attachment(metadata: dict[str, bytes], key: str) -> bytes:
+    return base64.b64decode(metadata.get(key, b""), validate=True)
