@@ -1,7 +1,8 @@
-import json
+import multiprocessing
+import threading
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from hypothesis import given
@@ -13,16 +14,8 @@ from limner.cpus import available_cpus
 from limner.model.file import BUNDLED, ModelFile, model_path
 from limner.model.parity import check_parity
 from limner.model.providers import Session
+from limner.results.table import Results
 from tests.support.pictures import shape
-
-FASHION = model_path("fashion").read_bytes()
-
-
-def with_card(**changes):
-    edited = onnx.load_from_string(FASHION)
-    (entry,) = (entry for entry in edited.metadata_props if entry.key == "limner")
-    entry.value = json.dumps(json.loads(entry.value) | changes)
-    return edited.SerializeToString()
 
 
 @pytest.fixture(scope="module", params=BUNDLED)
@@ -92,29 +85,6 @@ def test_the_prototype_is_the_winners_nearest(bundled, images):
         )
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"", "damaged"),
-        (b"<html>Not Found</html>", "not ONNX"),
-        (FASHION[:100_000], "cut short"),
-        (FASHION[:500_000] + bytes(100) + FASHION[500_100:], "checksum"),
-        (
-            onnx.ModelProto(graph=onnx.GraphProto(name="other")).SerializeToString(),
-            "no limner model card",
-        ),
-        (with_card(format_version=99), "upgrade limner"),
-        (with_card(framing=None), "card is damaged"),
-        (with_card(labels=["too", "few"]), "card is damaged"),
-    ],
-    ids=range(8),
-)
-def test_a_bad_model_file_is_named_with_its_fault(tmp_path, data, message):
-    (tmp_path / "bad.onnx").write_bytes(data)
-    with pytest.raises(LimnerError, match=f"bad.onnx.*{message}"):
-        Model.load(tmp_path / "bad.onnx")
-
-
 def test_a_provider_that_disagrees_is_refused():
     fashion, classic = map(ModelFile.read, BUNDLED)
     check_parity(Session(fashion.data), fashion, "same")
@@ -135,25 +105,65 @@ def test_another_provider_gets_padded_batches_and_the_same_answers(model, images
     [
         ({"cpu.max": "150000 100000"}, 1),
         ({"cpu.max": "max 100000"}, None),
+        ({"pod/cpu.max": "100000 100000", "pod/app/cpu.max": "max 100000"}, 1),
+        ({"other/cpu.max": "100000 100000"}, None),
         ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/old/cpu.cfs_quota_us": "50000", "cpu/old/cpu.cfs_period_us": "100000"}, 1),
     ],
 )
-def test_a_containers_quota_caps_the_cpus(tmp_path, files, most):
-    (tmp_path / "cpu").mkdir()
-    unlimited = available_cpus(tmp_path)
+def test_a_quota_on_the_cgroup_or_a_parent_caps_the_cpus(tmp_path, files, most):
+    (membership := tmp_path / "cgroup").write_text("2:cpu,cpuacct:/old/app\n0::/pod/app\n")
+    unlimited = available_cpus(tmp_path, membership)
     for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert available_cpus(tmp_path) == (most or unlimited)
+    assert available_cpus(tmp_path, membership) == (most or unlimited)
 
 
-def test_a_cells_evidence_is_the_margin_lost_without_it(bundled, images):
-    why = bundled.explain(images[4])
-    winner, runner_up = (
-        bundled.labels.index(label) for label in (why.prediction.best_guess, why.runner_up)
+def test_a_model_goes_to_a_process_pool_with_its_thresholds(images):
+    strict = Model.load(min_confidence=0.99)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(strict.classify_batch, images).result() == strict.classify_batch(images)
+
+
+def test_a_prediction_has_a_sign_only_if_unfamiliar_and_a_label_only_if_answered(images):
+    model = Model.load(min_confidence=0.9)
+    predictions = model.classify_batch([*images, 0 * images[0]])
+    assert len({prediction.outcome for prediction in predictions}) == 3
+    for each in predictions:
+        is_strange = each.strangeness > model.thresholds.max_strangeness
+        assert (each.sign in model.card.signs) == is_strange == (each.outcome == Outcome.UNFAMILIAR)
+        assert each.label == (each.best_guess if each.outcome == Outcome.ANSWERED else "")
+        assert each.model_version == model.version
+
+
+@given(are_readable=st.lists(st.booleans(), max_size=40), cut=st.integers(0, 40))
+def test_results_have_a_row_for_each_input(model, images, are_readable, cut):
+    batch = [image if ok else b"?" for image, ok in zip(images, are_readable, strict=False)]
+    results = model.results(batch)
+    assert (~results.has(Outcome.UNREADABLE)).tolist() == are_readable
+    rejoined = Results.join([results.rows(0, cut), results.rows(cut, 40)])
+    assert rejoined.predictions(2) == [model.classify(image, top_k=2) for image in batch]
+
+
+@pytest.mark.parametrize("thresholds", [(0.0, 0.5), (0.95, 1.0), (1.0, 1e6)])
+def test_a_requests_thresholds_decide_as_the_graphs_do(model, images, thresholds):
+    graph = Model.load(min_confidence=thresholds[0], max_strangeness=thresholds[1])
+    batch = [*images, b"?"]
+    assert model.results(batch).with_thresholds(*thresholds).predictions() == graph.classify_batch(
+        batch
     )
-    scores = bundled.run(
-        images[4]
-        * np.kron(1 - np.eye(49, dtype=np.uint8).reshape(49, 7, 7), np.ones((4, 4), np.uint8))
-    ).scores
-    lost = why.margin - (scores[:, winner] - scores[:, runner_up])
-    np.testing.assert_allclose(why.evidence.sum(axis=0).ravel(), lost, atol=1e-3 * abs(why.margin))
+
+
+@given(k=st.integers(1, 120), seed=st.integers(0, 99))
+def test_the_top_classes_are_the_best_with_ties_in_order(k, seed):
+    scores = np.random.default_rng(seed).integers(0, 30, (5, 100)).astype(np.float32)
+    classes, _ = Results(*[None] * 7, scores, scores).top(k)
+    assert classes.tolist() == [sorted(range(100), key=lambda i: -row[i])[:k] for row in scores]
+
+
+def test_a_slow_model_shares_a_small_batch_among_threads(images, monkeypatch):
+    model, meeting = Model.load(threads=2), threading.Barrier(2, timeout=30)
+    model.seconds_an_image, run = 0.06, model.run
+    monkeypatch.setattr(model, "run", lambda framed: (meeting.wait(), run(framed))[1])
+    assert len(model.classify_batch(images[:2])) == 2

@@ -9,7 +9,7 @@ from limner.model.file import PICTURES_KEY, ModelFile
 from limner.model.pictures import unpack_pictures
 from limner.model.providers import Session
 from limner.results.explanation import Explanation, PrototypeMatch
-from limner.results.prediction import Verdicts
+from limner.results.table import Results
 
 _OUTPUTS = ("evidence", "runner_up", "maps", "features", "kernel", "votes")
 _SHOWN = 3
@@ -32,7 +32,7 @@ class Explainer:
         self._classes = np.repeat(np.arange(len(file.card.labels)), file.card.prototypes)
         self._pictures = prototype_pictures(file)
 
-    def explain(self, framed: Pixels, verdict: Verdicts) -> Explanation:
+    def explain(self, framed: Pixels, verdict: Results) -> Explanation:
         """Explains the verdict that the model gave on one framed image."""
         runs = [self._session.run(_OUTPUTS, batch) for batch in self._with_cells_blanked(framed)]
         runner_up, maps, features, kernel, votes = (output[0] for output in runs[0][1:])
@@ -57,7 +57,7 @@ class Explainer:
 
         in_favour = np.flatnonzero(votes > 0)
         return Explanation(
-            prediction=verdict.predictions(labels, top_k=len(labels))[0],
+            prediction=verdict.predictions(top_k=len(labels))[0],
             runner_up=labels[runner_up],
             margin=float(verdict.scores[0, winner] - verdict.scores[0, runner_up]),
             framed=framed,

@@ -27,7 +27,7 @@ def probe_images(file: ModelFile) -> Pixels:
 def check_parity(session: Session, file: ModelFile, provider: str) -> None:
     """Compares each class's probability on the probe images."""
     probes = probe_images(file)
-    (theirs,), (ours,) = (s.run(["probabilities"], probes) for s in (session, Session(file.data)))
+    theirs, ours = (s.run(["probabilities"], probes)[0] for s in (session, Session(file.graph())))
     gap = float(np.abs(theirs - ours).max())
     if not gap <= TOLERANCE:  # NaN fails too
         raise ProviderError(

@@ -8,19 +8,14 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from limner.arrays import Pixels
 from limner.errors import ProviderError
 
 _CURES = {
     "cuda": "it needs an NVIDIA GPU, and onnxruntime-gpu[cuda,cudnn] in place of onnxruntime",
-    "tensorrt": "it needs an NVIDIA GPU, TensorRT and onnxruntime-gpu[cuda,cudnn]",
     "webgpu": "it needs a Vulkan, Metal or DirectX GPU, and onnxruntime-ep-webgpu",
 }
-_OPTIONS: dict[str, dict[str, str]] = {
-    # TF32 changes answers, and cuDNN's exhaustive search would stall each new batch shape.
-    "cuda": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"},
-    "tensorrt": {"trt_fp16_enable": "0"},
-}
+# TF32 changes answers, and cuDNN's exhaustive search would stall each new batch shape.
+_CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 _SUFFIX = "executionprovider"
 
 
@@ -28,7 +23,11 @@ class Session:
     """One graph on one execution provider. `run` uses one CPU thread, and is thread-safe."""
 
     def __init__(
-        self, model: bytes, provider: str = "cpu", scalars: Mapping[str, float] | None = None
+        self,
+        model: bytes,
+        provider: str = "cpu",
+        scalars: Mapping[str, float] | None = None,
+        device: int = 0,
     ) -> None:
         """`scalars` replaces float initializers of the graph, by name."""
         options = _session_options()
@@ -38,15 +37,15 @@ class Session:
         }
         for name, value in self._scalars.items():
             options.add_initializer(name, value)
-        self._session = _open(model, short_name(provider), options)
+        self._session = _open(model, short_name(provider), device, options)
 
-    def run(self, outputs: Sequence[str], images: Pixels) -> list[NDArray[Any]]:
+    def run(self, outputs: Sequence[str], images: NDArray[Any]) -> list[NDArray[Any]]:
         results: list[NDArray[Any]] = self._session.run(outputs, {"images": images})
         return results
 
 
 def cpu_session(model: bytes) -> Any:
-    return _open(model, "cpu", _session_options())
+    return _open(model, "cpu", 0, _session_options())
 
 
 def short_name(provider: str) -> str:
@@ -61,8 +60,8 @@ def _session_options() -> Any:
     return options
 
 
-def _open(model: bytes, provider: str, options: Any) -> Any:
-    chain = _provider_chain(provider, options)
+def _open(model: bytes, provider: str, device: int, options: Any) -> Any:
+    chain = _provider_chain(provider, device, options)
     try:
         session = onnxruntime.InferenceSession(model, options, chain, enable_fallback=False)
     except Exception as error:
@@ -75,20 +74,23 @@ def _open(model: bytes, provider: str, options: Any) -> Any:
     return session
 
 
-def _provider_chain(provider: str, options: Any) -> list[tuple[str, dict[str, str]]] | None:
+def _provider_chain(
+    provider: str, device: int, options: Any
+) -> list[tuple[str, dict[str, str]]] | None:
     """The providers to name in a session. A plugin is put in the options instead."""
     built_in = {short_name(name): name for name in onnxruntime.get_available_providers()}
     if provider in built_in:
-        chain = [provider, "cuda"] if provider == "tensorrt" else [provider]
-        if "cuda" in chain:
+        settings = {"device_id": str(device)} if device else {}
+        if provider == "cuda":
             onnxruntime.preload_dlls()
-        return [(built_in[name], _OPTIONS.get(name, {})) for name in chain]
+            settings |= _CUDA_OPTIONS
+        return [(built_in[provider], settings)]
     devices = _plugin_devices(provider)
     if devices is None:
         raise _refusal(provider, f"is not installed (these are: {', '.join(built_in)})")
-    if not devices:
-        raise _refusal(provider, "finds no device")
-    options.add_provider_for_devices(devices[:1], {})
+    if device >= len(devices):
+        raise _refusal(provider, f"finds {len(devices)} devices")
+    options.add_provider_for_devices([devices[device]], {})
     return None
 
 

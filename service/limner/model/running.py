@@ -1,9 +1,12 @@
 """A loaded model: classifies in the caller's process."""
 
 import dataclasses
-from collections.abc import Sequence
+import math
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,44 +15,61 @@ from limner.cpus import available_cpus
 from limner.errors import InvalidInputError
 from limner.images.preparing import prepare, prepare_one
 from limner.images.sources import ImageBatch, ImageSource, array_or_list
+from limner.model.card import Thresholds
 from limner.model.explaining import Explainer
 from limner.model.file import ModelFile, ModelSource
 from limner.model.parity import check_parity
 from limner.model.providers import Session, short_name
 from limner.results.explanation import Explanation
-from limner.results.prediction import Prediction, Verdicts
+from limner.results.prediction import Prediction
+from limner.results.table import COLUMNS, Legend, Results
 
 # A run's intermediate tensors should fit in cache, and the runtime's arena keeps its peak.
 _PIXELS_A_RUN = 64 * 28 * 28
-_PIXELS_A_DEVICE_RUN = 1024 * 28 * 28
-_IMAGES_A_THREAD_TASK = 256
+_PIXELS_A_DEVICE_RUN = 4096 * 28 * 28  # an H100 gains little from more
+_MOST_IMAGES_A_TASK = 256
+_LEAST_SECONDS_A_TASK = 0.003  # less is not worth a thread
+_TASKS_A_THREAD = 4  # so that the threads finish together
+_SECONDS_A_FILE = 0.0005  # a guess, before any is opened
+_TIMING_SECONDS = 0.002
+
+Part = TypeVar("Part")
+
+
+def overridden(
+    thresholds: Thresholds, min_confidence: float | None, max_strangeness: float | None
+) -> Thresholds:
+    """`thresholds`, with whichever of the two are given in their place."""
+    if not (0 <= (min_confidence or 0) <= 1 and (max_strangeness or 0) >= 0):
+        raise InvalidInputError("min_confidence must be from 0 to 1, max_strangeness 0 or more")
+    return Thresholds(
+        thresholds.min_confidence if min_confidence is None else min_confidence,
+        thresholds.max_strangeness if max_strangeness is None else max_strangeness,
+    )
 
 
 class Model:
-    """Immutable and thread-safe. Make one with `Model.load`."""
+    """Immutable, thread-safe and picklable. Make one with `Model.load`."""
 
     def __init__(
         self,
         file: ModelFile,
         *,
         provider: str = "cpu",
+        device: int = 0,
         threads: int | None = None,
         min_confidence: float | None = None,
         max_strangeness: float | None = None,
     ) -> None:
-        given = {"min_confidence": min_confidence, "max_strangeness": max_strangeness}
-        overrides = {name: value for name, value in given.items() if value is not None}
-        if not (0 <= (min_confidence or 0) <= 1 and (max_strangeness or 0) >= 0):
-            raise InvalidInputError("min_confidence must be from 0 to 1, max_strangeness 0 or more")
         self.file = file
         self.name, self.version, self.card = file.name, file.version, file.card
         self.labels, self.framing = file.card.labels, file.card.framing
-        self.thresholds = dataclasses.replace(file.card.thresholds, **overrides)
-        self.provider = short_name(provider)
+        self.legend = Legend(file.name, file.version, file.card.labels, file.card.signs)
+        self.thresholds = overridden(file.card.thresholds, min_confidence, max_strangeness)
+        self.provider, self._device, self._threads = short_name(provider), device, threads
         pixels_a_run = _PIXELS_A_RUN if self.provider == "cpu" else _PIXELS_A_DEVICE_RUN
         self.images_a_run = max(4, pixels_a_run // (self.framing.height * self.framing.width))
-        self._threads = threads or available_cpus()
-        self._session = Session(file.data, provider, dataclasses.asdict(self.thresholds))
+        self._session = Session(file.graph(), provider, dataclasses.asdict(self.thresholds), device)
         if self.provider != "cpu":
             check_parity(self._session, file, self.provider)
 
@@ -75,18 +95,20 @@ class Model:
             max_strangeness=max_strangeness,
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {"provider": self.provider, "device": self._device, "threads": self._threads}
+        return partial(Model, **options, **dataclasses.asdict(self.thresholds)), (self.file,)
+
     def classify(self, image: ImageSource, *, top_k: int = 0) -> Prediction:
-        return self._classify([image], top_k)[0]
+        return self._results([image]).predictions(top_k)[0]
 
     def classify_batch(self, images: ImageBatch, *, top_k: int = 0) -> list[Prediction]:
-        batch = array_or_list(images)
-        step = _IMAGES_A_THREAD_TASK
-        parts = [batch[start : start + step] for start in range(0, len(batch), step)]
-        classify = partial(self._classify, top_k=top_k)
-        if len(parts) < 2 or self._threads == 1:
-            return [prediction for part in parts for prediction in classify(part)]
-        with ThreadPoolExecutor(self._threads) as pool:
-            return [prediction for part in pool.map(classify, parts) for prediction in part]
+        parts = self._in_parts(images, lambda part: self._results(part).predictions(top_k))
+        return [prediction for part in parts for prediction in part]
+
+    def results(self, images: ImageBatch) -> Results:
+        """`classify_batch` in columns, with every class's score."""
+        return Results.join(self._in_parts(images, self._results))
 
     def explain(self, image: ImageSource) -> Explanation:
         """Raises UnreadableImageError where `classify` would say UNREADABLE."""
@@ -95,33 +117,66 @@ class Model:
     def explain_framed(self, framed: Pixels) -> Explanation:
         return self._explainer.explain(framed, self.run(framed[None]))
 
-    def run(self, framed: Pixels) -> Verdicts:
-        """Runs the graph on one or more framed images, on the calling thread."""
-        step = self.images_a_run
-        if len(framed) > step:
-            return Verdicts.join(
-                [self.run(framed[i : i + step]) for i in range(0, len(framed), step)]
-            )
+    def run(self, framed: Pixels) -> Results:
+        """Runs the graph on framed images, on the calling thread."""
+        count, step = len(framed), self.images_a_run
+        if count > step:
+            return Results.join([self.run(framed[i : i + step]) for i in range(0, count, step)])
+        if not count:
+            return Results.empty(self.legend)
         if self.provider == "cpu":
-            return Verdicts._make(self._session.run(Verdicts._fields, framed))
+            return Results.of(self.legend, self._session.run(COLUMNS, framed))
         # A device plans anew for each batch shape, so it only ever sees the warmed ones.
-        padded = np.resize(
-            framed, (min(step, 1 << (len(framed) - 1).bit_length()), *framed.shape[1:])
-        )
-        return Verdicts._make(self._session.run(Verdicts._fields, padded)).rows(0, len(framed))
+        if missing := min(step, 1 << (count - 1).bit_length()) - count:
+            framed = np.concatenate([framed, np.zeros((missing, *framed.shape[1:]), np.uint8)])
+        return Results.of(self.legend, self._session.run(COLUMNS, framed)).rows(0, count)
 
-    def warm_up(self) -> None:
-        """Runs each batch shape once, so that no caller pays for a first time."""
-        powers = range((self.images_a_run - 1).bit_length())
-        for count in (self.images_a_run, *(1 << power for power in powers)):
-            self.run(np.zeros((count, *self.framing.shape), np.uint8))
+    def seconds_a_run(self, count: int) -> float:
+        """Measures a run of that many images, after one that warms its shape up."""
+        # A thread's own time does not grow when the machine is busy.
+        clock = time.thread_time if self.provider == "cpu" else time.perf_counter
+        blank = np.zeros((count, *self.framing.shape), np.uint8)
+        self.run(blank)
+        runs, started = 0, clock()
+        while (elapsed := clock() - started) < _TIMING_SECONDS:
+            self.run(blank)
+            runs += 1
+        return elapsed / max(1, runs)
 
-    def _classify(self, images: Sequence[ImageSource] | Pixels, top_k: int) -> list[Prediction]:
+    @cached_property
+    def seconds_an_image(self) -> float:
+        """What a framed image costs in a batch, as measured on first use."""
+        alone = self.seconds_a_run(1)
+        if self.provider == "cpu" and alone > _TIMING_SECONDS:  # a batch would be no cheaper
+            return alone
+        return self.seconds_a_run(self.images_a_run) / self.images_a_run
+
+    def _results(self, images: Sequence[ImageSource] | Pixels) -> Results:
         framed, errors = prepare(images, self.framing)
-        predictions = self.run(framed).predictions(self.labels, top_k) if len(framed) else []
-        for position, error in errors.items():
-            predictions.insert(position, Prediction.unreadable(error))
-        return predictions
+        return self.run(framed).with_unreadable(errors)
+
+    def _in_parts(
+        self, images: ImageBatch, work: Callable[[Sequence[ImageSource] | Pixels], Part]
+    ) -> list[Part]:
+        batch = array_or_list(images)
+        step = self._images_a_task(batch)
+        parts = [batch[start : start + step] for start in range(0, len(batch), step)] or [batch]
+        if len(parts) == 1 or self._thread_count == 1:
+            return list(map(work, parts))
+        with ThreadPoolExecutor(self._thread_count) as pool:
+            return list(pool.map(work, parts))
+
+    def _images_a_task(self, batch: Sequence[ImageSource] | Pixels) -> int:
+        most = max(_MOST_IMAGES_A_TASK, self.images_a_run)
+        if len(batch) < 2 or self._thread_count == 1 or self.provider != "cpu":
+            return most
+        seconds = self.seconds_an_image + _SECONDS_A_FILE * isinstance(batch, list)
+        even_share = len(batch) / (_TASKS_A_THREAD * self._thread_count)
+        return min(most, math.ceil(max(even_share, _LEAST_SECONDS_A_TASK / seconds)))
+
+    @cached_property
+    def _thread_count(self) -> int:
+        return self._threads or available_cpus()
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -13,11 +13,11 @@ from collections.abc import Callable
 import numpy as np
 
 from limner.arrays import Pixels
-from limner.results.prediction import Verdicts
+from limner.results.table import Results
 from limner.server.errors import CallerLeftError
 
 # Told of each run: its verdicts, its duration, and how long each of its jobs had queued.
-RunObserver = Callable[[Verdicts, float, list[float]], None]
+RunObserver = Callable[[Results, float, list[float]], None]
 
 
 class _Job:
@@ -26,20 +26,20 @@ class _Job:
     def __init__(self, framed: Pixels, is_wanted: Callable[[], bool]) -> None:
         self.framed, self.is_wanted = framed, is_wanted
         self.queued_at = time.perf_counter()
-        self.result: Verdicts | Exception | None = None
+        self.result: Results | Exception | None = None
         self.wake = threading.Lock()  # released once: with a result, or at the head of the queue
         self.wake.acquire()
 
 
 class Batcher:
-    def __init__(self, run: Callable[[Pixels], Verdicts], max_images: int, observe: RunObserver):
+    def __init__(self, run: Callable[[Pixels], Results], max_images: int, observe: RunObserver):
         self._run, self._max_images, self._observe = run, max_images, observe
         self._lock = threading.Lock()
         self._queue: deque[_Job] = deque()
         self._is_running = False
         self._has_company = False  # whether the last run overlapped with another call
 
-    def run(self, framed: Pixels, is_wanted: Callable[[], bool]) -> Verdicts:
+    def run(self, framed: Pixels, is_wanted: Callable[[], bool]) -> Results:
         """Blocks until these images have run. Raises CallerLeftError if they were not wanted."""
         job = _Job(framed, is_wanted)
         with self._lock:

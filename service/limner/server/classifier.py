@@ -4,6 +4,7 @@ from limner.arrays import Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
 from limner.limits import MAX_TOP_ENTRIES
 from limner.results.prediction import Prediction
+from limner.results.table import Results
 from limner.server.calls import Calls, Handler
 from limner.server.service import Call, Service
 from limner.v1 import classifier_pb2 as pb
@@ -36,7 +37,8 @@ class Classifier:
                 f"{MAX_TOP_ENTRIES} classes over all the images"
             )
         verdicts, errors = self._service.classify(call, served, images)
-        return served.replies.encode(verdicts, errors, top_k)
+        results = (verdicts or Results.empty(served.model.legend)).with_unreadable(errors)
+        return b"".join(served.replies.rows(results, top_k)) + served.replies.trailer
 
     def _explain(self, call: Call, data: bytes) -> bytes:
         request = pb.ExplainRequest.FromString(data)

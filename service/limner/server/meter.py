@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limner.arrays import Floats, Indices
-from limner.results.prediction import Outcome, Verdicts
+from limner.results.prediction import OUTCOMES, Outcome
+from limner.results.table import Results
 from limner.server.metrics import METRICS, Series, add_series
 
 _BACKLOG = 512
@@ -51,7 +52,7 @@ class Meter:
         if len(self._calls) > _BACKLOG:
             self._fold()
 
-    def run(self, subject: Subject, verdicts: Verdicts, seconds: float, waits: list[float]) -> None:
+    def run(self, subject: Subject, verdicts: Results, seconds: float, waits: list[float]) -> None:
         self._runs.append(
             (subject, verdicts.outcome, verdicts.best_guess, verdicts.confidence, seconds, waits)
         )
@@ -92,9 +93,9 @@ class Meter:
             self._observe("queue_duration_seconds", model, [wait for run in waits for wait in run])
             self._observe("confidence", model, np.concatenate(confidences))
             outcome = np.concatenate(outcomes)
-            answered = outcome == Outcome.ANSWERED
+            answered = outcome == Outcome.ANSWERED.code
             for declined, count in Counter(outcome[~answered].tolist()).items():
-                self._count("predictions_total", model, str(Outcome(declined)), "", by=count)
+                self._count("predictions_total", model, str(OUTCOMES[declined]), "", by=count)
             counts = np.bincount(np.concatenate(guesses)[answered])
             for guess in np.flatnonzero(counts):
                 self._count(

@@ -13,7 +13,7 @@ from limner.images.preparing import prepare, prepare_one
 from limner.limits import MAX_IMAGES
 from limner.model.running import Model
 from limner.results.explanation import Explanation
-from limner.results.prediction import Verdicts
+from limner.results.table import Results
 from limner.server.admission import Admission
 from limner.server.batching import Batcher
 from limner.server.errors import CallerLeftError, UnknownModelError
@@ -54,10 +54,11 @@ class Service:
         self._explaining = threading.Lock()  # likewise: an explanation runs a copy for each cell
 
     def add(self, model: Model) -> None:
-        model.warm_up()
         self.meter.introduce(model.name)
         observe = partial(self.meter.run, Subject(model.name, model.labels))
-        served = Served(model, Batcher(model.run, model.images_a_run, observe), ReplyEncoder(model))
+        served = Served(
+            model, Batcher(model.run, model.images_a_run, observe), ReplyEncoder(model.legend)
+        )
         self.models = {**self.models, model.name: served}
 
     def remove(self, name: str) -> None:
@@ -73,7 +74,7 @@ class Service:
 
     def classify(
         self, call: Call, served: Served, images: Pixels | Sequence[bytes]
-    ) -> tuple[Verdicts | None, dict[int, str]]:
+    ) -> tuple[Results | None, dict[int, str]]:
         """The verdicts on the readable images, if any, and the errors of the rest by position."""
         count, model = len(images), served.model
         if not 0 < count <= MAX_IMAGES:
@@ -93,7 +94,7 @@ class Service:
                     self.meter.unreadable(model.name, len(bad))
         finally:
             self._admission.release(model.name, count, call.size)
-        return Verdicts.join(parts) if parts else None, errors
+        return Results.join(parts) if parts else None, errors
 
     def explain(self, call: Call, served: Served, image: Pixels | bytes) -> Explanation:
         model = served.model

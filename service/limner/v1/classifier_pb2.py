@@ -24,41 +24,41 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alimner/v1/classifier.proto\x12\tlimner.v1\"a\n\x0f\x43lassifyRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05\x66iles\x18\x02 \x03(\x0c\x12!\n\x06pixels\x18\x03 \x01(\x0b\x32\x11.limner.v1.Pixels\x12\r\n\x05top_k\x18\x04 \x01(\x05\"G\n\x06Pixels\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x04 \x01(\x05\"d\n\x10\x43lassifyResponse\x12*\n\x0bpredictions\x18\x01 \x03(\x0b\x32\x15.limner.v1.Prediction\x12\r\n\x05model\x18\x02 \x01(\t\x12\x15\n\rmodel_version\x18\x03 \x01(\t\"\xb4\x01\n\nPrediction\x12#\n\x07outcome\x18\x01 \x01(\x0e\x32\x12.limner.v1.Outcome\x12\r\n\x05label\x18\x02 \x01(\t\x12\x12\n\nbest_guess\x18\x03 \x01(\t\x12\x11\n\tprototype\x18\x04 \x01(\x05\x12\x12\n\nconfidence\x18\x05 \x01(\x02\x12(\n\x03top\x18\x06 \x03(\x0b\x32\x1b.limner.v1.ClassProbability\x12\r\n\x05\x65rror\x18\x07 \x01(\t\"6\n\x10\x43lassProbability\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x02\"P\n\x0e\x45xplainRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12!\n\x06pixels\x18\x03 \x01(\x0b\x32\x11.limner.v1.Pixels\"\xad\x03\n\x0f\x45xplainResponse\x12)\n\nprediction\x18\x01 \x01(\x0b\x32\x15.limner.v1.Prediction\x12\r\n\x05model\x18\x02 \x01(\t\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x11\n\trunner_up\x18\x04 \x01(\t\x12\x0e\n\x06margin\x18\x05 \x01(\x02\x12!\n\x06\x66ramed\x18\x06 \x01(\x0b\x32\x11.limner.v1.Pixels\x12\x11\n\tdetectors\x18\x07 \x03(\t\x12\x1f\n\x04maps\x18\x08 \x01(\x0b\x32\x11.limner.v1.Tensor\x12#\n\x08\x66\x65\x61tures\x18\t \x01(\x0b\x32\x11.limner.v1.Tensor\x12#\n\x08\x65vidence\x18\n \x01(\x0b\x32\x11.limner.v1.Tensor\x12(\n\x07reasons\x18\x0b \x03(\x0b\x32\x17.limner.v1.NamedFeature\x12.\n\x0blook_alikes\x18\x0c \x03(\x0b\x32\x19.limner.v1.PrototypeMatch\x12+\n\x08\x64\x65\x63iders\x18\r \x03(\x0b\x32\x19.limner.v1.PrototypeMatch\"\'\n\x06Tensor\x12\r\n\x05shape\x18\x01 \x03(\x05\x12\x0e\n\x06values\x18\x02 \x03(\x02\"=\n\x0cNamedFeature\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02\x12\x10\n\x08\x65vidence\x18\x03 \x01(\x02\"p\n\x0ePrototypeMatch\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06kernel\x18\x03 \x01(\x02\x12\x0c\n\x04vote\x18\x04 \x01(\x02\x12\"\n\x07picture\x18\x05 \x01(\x0b\x32\x11.limner.v1.Pixels\"\x13\n\x11ListModelsRequest\":\n\x12ListModelsResponse\x12$\n\x06models\x18\x01 \x03(\x0b\x32\x14.limner.v1.ModelInfo\"\x8d\x01\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0e\n\x06labels\x18\x03 \x03(\t\x12\x0e\n\x06height\x18\x04 \x01(\x05\x12\r\n\x05width\x18\x05 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x06 \x01(\x05\x12\x12\n\nis_default\x18\x07 \x01(\x08\x12\x0c\n\x04\x63\x61rd\x18\x08 \x01(\t*|\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_ANSWERED\x10\x01\x12\x12\n\x0eOUTCOME_UNSURE\x10\x02\x12\x16\n\x12OUTCOME_UNFAMILIAR\x10\x03\x12\x16\n\x12OUTCOME_UNREADABLE\x10\x04\x32\xb4\x02\n\x11\x43lassifierService\x12\x43\n\x08\x43lassify\x12\x1a.limner.v1.ClassifyRequest\x1a\x1b.limner.v1.ClassifyResponse\x12M\n\x0e\x43lassifyStream\x12\x1a.limner.v1.ClassifyRequest\x1a\x1b.limner.v1.ClassifyResponse(\x01\x30\x01\x12@\n\x07\x45xplain\x12\x19.limner.v1.ExplainRequest\x1a\x1a.limner.v1.ExplainResponse\x12I\n\nListModels\x12\x1c.limner.v1.ListModelsRequest\x1a\x1d.limner.v1.ListModelsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alimner/v1/classifier.proto\x12\tlimner.v1\"\xc3\x01\n\x0f\x43lassifyRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05\x66iles\x18\x02 \x03(\x0c\x12!\n\x06pixels\x18\x03 \x01(\x0b\x32\x11.limner.v1.Pixels\x12\r\n\x05top_k\x18\x04 \x01(\x05\x12\x1b\n\x0emin_confidence\x18\x05 \x01(\x02H\x00\x88\x01\x01\x12\x1c\n\x0fmax_strangeness\x18\x06 \x01(\x02H\x01\x88\x01\x01\x42\x11\n\x0f_min_confidenceB\x12\n\x10_max_strangeness\"G\n\x06Pixels\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x04 \x01(\x05\"d\n\x10\x43lassifyResponse\x12*\n\x0bpredictions\x18\x01 \x03(\x0b\x32\x15.limner.v1.Prediction\x12\r\n\x05model\x18\x02 \x01(\t\x12\x15\n\rmodel_version\x18\x03 \x01(\t\"\xee\x01\n\nPrediction\x12#\n\x07outcome\x18\x01 \x01(\x0e\x32\x12.limner.v1.Outcome\x12\r\n\x05label\x18\x02 \x01(\t\x12\x12\n\nbest_guess\x18\x03 \x01(\t\x12\x11\n\tprototype\x18\x04 \x01(\x05\x12\x12\n\nconfidence\x18\x05 \x01(\x02\x12(\n\x03top\x18\x06 \x03(\x0b\x32\x1b.limner.v1.ClassProbability\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x13\n\x0bstrangeness\x18\x08 \x01(\x02\x12\x0c\n\x04sign\x18\t \x01(\t\x12\x15\n\rmodel_version\x18\n \x01(\t\"6\n\x10\x43lassProbability\x12\r\n\x05label\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x02\"\xb2\x01\n\x0e\x45xplainRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12!\n\x06pixels\x18\x03 \x01(\x0b\x32\x11.limner.v1.Pixels\x12\x1b\n\x0emin_confidence\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x1c\n\x0fmax_strangeness\x18\x05 \x01(\x02H\x01\x88\x01\x01\x42\x11\n\x0f_min_confidenceB\x12\n\x10_max_strangeness\"\xad\x03\n\x0f\x45xplainResponse\x12)\n\nprediction\x18\x01 \x01(\x0b\x32\x15.limner.v1.Prediction\x12\r\n\x05model\x18\x02 \x01(\t\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x11\n\trunner_up\x18\x04 \x01(\t\x12\x0e\n\x06margin\x18\x05 \x01(\x02\x12!\n\x06\x66ramed\x18\x06 \x01(\x0b\x32\x11.limner.v1.Pixels\x12\x11\n\tdetectors\x18\x07 \x03(\t\x12\x1f\n\x04maps\x18\x08 \x01(\x0b\x32\x11.limner.v1.Tensor\x12#\n\x08\x66\x65\x61tures\x18\t \x01(\x0b\x32\x11.limner.v1.Tensor\x12#\n\x08\x65vidence\x18\n \x01(\x0b\x32\x11.limner.v1.Tensor\x12(\n\x07reasons\x18\x0b \x03(\x0b\x32\x17.limner.v1.NamedFeature\x12.\n\x0blook_alikes\x18\x0c \x03(\x0b\x32\x19.limner.v1.PrototypeMatch\x12+\n\x08\x64\x65\x63iders\x18\r \x03(\x0b\x32\x19.limner.v1.PrototypeMatch\"\'\n\x06Tensor\x12\r\n\x05shape\x18\x01 \x03(\x05\x12\x0e\n\x06values\x18\x02 \x03(\x02\"=\n\x0cNamedFeature\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02\x12\x10\n\x08\x65vidence\x18\x03 \x01(\x02\"p\n\x0ePrototypeMatch\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0e\n\x06kernel\x18\x03 \x01(\x02\x12\x0c\n\x04vote\x18\x04 \x01(\x02\x12\"\n\x07picture\x18\x05 \x01(\x0b\x32\x11.limner.v1.Pixels\"\x13\n\x11ListModelsRequest\":\n\x12ListModelsResponse\x12$\n\x06models\x18\x01 \x03(\x0b\x32\x14.limner.v1.ModelInfo\"\xd8\x01\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0e\n\x06labels\x18\x03 \x03(\t\x12\x0e\n\x06height\x18\x04 \x01(\x05\x12\r\n\x05width\x18\x05 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x06 \x01(\x05\x12\x12\n\nis_default\x18\x07 \x01(\x08\x12\x0c\n\x04\x63\x61rd\x18\x08 \x01(\t\x12\x16\n\x0emin_confidence\x18\t \x01(\x02\x12\x17\n\x0fmax_strangeness\x18\n \x01(\x02\x12\x18\n\x10seconds_an_image\x18\x0b \x01(\x02*|\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n\x10OUTCOME_ANSWERED\x10\x01\x12\x12\n\x0eOUTCOME_UNSURE\x10\x02\x12\x16\n\x12OUTCOME_UNFAMILIAR\x10\x03\x12\x16\n\x12OUTCOME_UNREADABLE\x10\x04\x32\xb4\x02\n\x11\x43lassifierService\x12\x43\n\x08\x43lassify\x12\x1a.limner.v1.ClassifyRequest\x1a\x1b.limner.v1.ClassifyResponse\x12M\n\x0e\x43lassifyStream\x12\x1a.limner.v1.ClassifyRequest\x1a\x1b.limner.v1.ClassifyResponse(\x01\x30\x01\x12@\n\x07\x45xplain\x12\x19.limner.v1.ExplainRequest\x1a\x1a.limner.v1.ExplainResponse\x12I\n\nListModels\x12\x1c.limner.v1.ListModelsRequest\x1a\x1d.limner.v1.ListModelsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'limner.v1.classifier_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_OUTCOME']._serialized_start=1511
-  _globals['_OUTCOME']._serialized_end=1635
-  _globals['_CLASSIFYREQUEST']._serialized_start=41
-  _globals['_CLASSIFYREQUEST']._serialized_end=138
-  _globals['_PIXELS']._serialized_start=140
-  _globals['_PIXELS']._serialized_end=211
-  _globals['_CLASSIFYRESPONSE']._serialized_start=213
-  _globals['_CLASSIFYRESPONSE']._serialized_end=313
-  _globals['_PREDICTION']._serialized_start=316
-  _globals['_PREDICTION']._serialized_end=496
-  _globals['_CLASSPROBABILITY']._serialized_start=498
-  _globals['_CLASSPROBABILITY']._serialized_end=552
-  _globals['_EXPLAINREQUEST']._serialized_start=554
-  _globals['_EXPLAINREQUEST']._serialized_end=634
-  _globals['_EXPLAINRESPONSE']._serialized_start=637
-  _globals['_EXPLAINRESPONSE']._serialized_end=1066
-  _globals['_TENSOR']._serialized_start=1068
-  _globals['_TENSOR']._serialized_end=1107
-  _globals['_NAMEDFEATURE']._serialized_start=1109
-  _globals['_NAMEDFEATURE']._serialized_end=1170
-  _globals['_PROTOTYPEMATCH']._serialized_start=1172
-  _globals['_PROTOTYPEMATCH']._serialized_end=1284
-  _globals['_LISTMODELSREQUEST']._serialized_start=1286
-  _globals['_LISTMODELSREQUEST']._serialized_end=1305
-  _globals['_LISTMODELSRESPONSE']._serialized_start=1307
-  _globals['_LISTMODELSRESPONSE']._serialized_end=1365
-  _globals['_MODELINFO']._serialized_start=1368
-  _globals['_MODELINFO']._serialized_end=1509
-  _globals['_CLASSIFIERSERVICE']._serialized_start=1638
-  _globals['_CLASSIFIERSERVICE']._serialized_end=1946
+  _globals['_OUTCOME']._serialized_start=1842
+  _globals['_OUTCOME']._serialized_end=1966
+  _globals['_CLASSIFYREQUEST']._serialized_start=42
+  _globals['_CLASSIFYREQUEST']._serialized_end=237
+  _globals['_PIXELS']._serialized_start=239
+  _globals['_PIXELS']._serialized_end=310
+  _globals['_CLASSIFYRESPONSE']._serialized_start=312
+  _globals['_CLASSIFYRESPONSE']._serialized_end=412
+  _globals['_PREDICTION']._serialized_start=415
+  _globals['_PREDICTION']._serialized_end=653
+  _globals['_CLASSPROBABILITY']._serialized_start=655
+  _globals['_CLASSPROBABILITY']._serialized_end=709
+  _globals['_EXPLAINREQUEST']._serialized_start=712
+  _globals['_EXPLAINREQUEST']._serialized_end=890
+  _globals['_EXPLAINRESPONSE']._serialized_start=893
+  _globals['_EXPLAINRESPONSE']._serialized_end=1322
+  _globals['_TENSOR']._serialized_start=1324
+  _globals['_TENSOR']._serialized_end=1363
+  _globals['_NAMEDFEATURE']._serialized_start=1365
+  _globals['_NAMEDFEATURE']._serialized_end=1426
+  _globals['_PROTOTYPEMATCH']._serialized_start=1428
+  _globals['_PROTOTYPEMATCH']._serialized_end=1540
+  _globals['_LISTMODELSREQUEST']._serialized_start=1542
+  _globals['_LISTMODELSREQUEST']._serialized_end=1561
+  _globals['_LISTMODELSRESPONSE']._serialized_start=1563
+  _globals['_LISTMODELSRESPONSE']._serialized_end=1621
+  _globals['_MODELINFO']._serialized_start=1624
+  _globals['_MODELINFO']._serialized_end=1840
+  _globals['_CLASSIFIERSERVICE']._serialized_start=1969
+  _globals['_CLASSIFIERSERVICE']._serialized_end=2277
 # @@protoc_insertion_point(module_scope)

@@ -21,16 +21,20 @@ OUTCOME_UNFAMILIAR: Outcome
 OUTCOME_UNREADABLE: Outcome
 
 class ClassifyRequest(_message.Message):
-    __slots__ = ("model", "files", "pixels", "top_k")
+    __slots__ = ("model", "files", "pixels", "top_k", "min_confidence", "max_strangeness")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
     PIXELS_FIELD_NUMBER: _ClassVar[int]
     TOP_K_FIELD_NUMBER: _ClassVar[int]
+    MIN_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    MAX_STRANGENESS_FIELD_NUMBER: _ClassVar[int]
     model: str
     files: _containers.RepeatedScalarFieldContainer[bytes]
     pixels: Pixels
     top_k: int
-    def __init__(self, model: _Optional[str] = ..., files: _Optional[_Iterable[bytes]] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ..., top_k: _Optional[int] = ...) -> None: ...
+    min_confidence: float
+    max_strangeness: float
+    def __init__(self, model: _Optional[str] = ..., files: _Optional[_Iterable[bytes]] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ..., top_k: _Optional[int] = ..., min_confidence: _Optional[float] = ..., max_strangeness: _Optional[float] = ...) -> None: ...
 
 class Pixels(_message.Message):
     __slots__ = ("data", "height", "width", "channels")
@@ -55,7 +59,7 @@ class ClassifyResponse(_message.Message):
     def __init__(self, predictions: _Optional[_Iterable[_Union[Prediction, _Mapping]]] = ..., model: _Optional[str] = ..., model_version: _Optional[str] = ...) -> None: ...
 
 class Prediction(_message.Message):
-    __slots__ = ("outcome", "label", "best_guess", "prototype", "confidence", "top", "error")
+    __slots__ = ("outcome", "label", "best_guess", "prototype", "confidence", "top", "error", "strangeness", "sign", "model_version")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     BEST_GUESS_FIELD_NUMBER: _ClassVar[int]
@@ -63,6 +67,9 @@ class Prediction(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     TOP_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    STRANGENESS_FIELD_NUMBER: _ClassVar[int]
+    SIGN_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
     label: str
     best_guess: str
@@ -70,7 +77,10 @@ class Prediction(_message.Message):
     confidence: float
     top: _containers.RepeatedCompositeFieldContainer[ClassProbability]
     error: str
-    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., prototype: _Optional[int] = ..., confidence: _Optional[float] = ..., top: _Optional[_Iterable[_Union[ClassProbability, _Mapping]]] = ..., error: _Optional[str] = ...) -> None: ...
+    strangeness: float
+    sign: str
+    model_version: str
+    def __init__(self, outcome: _Optional[_Union[Outcome, str]] = ..., label: _Optional[str] = ..., best_guess: _Optional[str] = ..., prototype: _Optional[int] = ..., confidence: _Optional[float] = ..., top: _Optional[_Iterable[_Union[ClassProbability, _Mapping]]] = ..., error: _Optional[str] = ..., strangeness: _Optional[float] = ..., sign: _Optional[str] = ..., model_version: _Optional[str] = ...) -> None: ...
 
 class ClassProbability(_message.Message):
     __slots__ = ("label", "probability")
@@ -81,14 +91,18 @@ class ClassProbability(_message.Message):
     def __init__(self, label: _Optional[str] = ..., probability: _Optional[float] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
-    __slots__ = ("model", "file", "pixels")
+    __slots__ = ("model", "file", "pixels", "min_confidence", "max_strangeness")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     PIXELS_FIELD_NUMBER: _ClassVar[int]
+    MIN_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    MAX_STRANGENESS_FIELD_NUMBER: _ClassVar[int]
     model: str
     file: bytes
     pixels: Pixels
-    def __init__(self, model: _Optional[str] = ..., file: _Optional[bytes] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ...) -> None: ...
+    min_confidence: float
+    max_strangeness: float
+    def __init__(self, model: _Optional[str] = ..., file: _Optional[bytes] = ..., pixels: _Optional[_Union[Pixels, _Mapping]] = ..., min_confidence: _Optional[float] = ..., max_strangeness: _Optional[float] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
     __slots__ = ("prediction", "model", "model_version", "runner_up", "margin", "framed", "detectors", "maps", "features", "evidence", "reasons", "look_alikes", "deciders")
@@ -163,7 +177,7 @@ class ListModelsResponse(_message.Message):
     def __init__(self, models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ("name", "version", "labels", "height", "width", "channels", "is_default", "card")
+    __slots__ = ("name", "version", "labels", "height", "width", "channels", "is_default", "card", "min_confidence", "max_strangeness", "seconds_an_image")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
@@ -172,6 +186,9 @@ class ModelInfo(_message.Message):
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     IS_DEFAULT_FIELD_NUMBER: _ClassVar[int]
     CARD_FIELD_NUMBER: _ClassVar[int]
+    MIN_CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    MAX_STRANGENESS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_AN_IMAGE_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     labels: _containers.RepeatedScalarFieldContainer[str]
@@ -180,4 +197,7 @@ class ModelInfo(_message.Message):
     channels: int
     is_default: bool
     card: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., channels: _Optional[int] = ..., is_default: _Optional[bool] = ..., card: _Optional[str] = ...) -> None: ...
+    min_confidence: float
+    max_strangeness: float
+    seconds_an_image: float
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., channels: _Optional[int] = ..., is_default: _Optional[bool] = ..., card: _Optional[str] = ..., min_confidence: _Optional[float] = ..., max_strangeness: _Optional[float] = ..., seconds_an_image: _Optional[float] = ...) -> None: ...

@@ -43,13 +43,16 @@ def pixels_array(message: pb.Pixels) -> Pixels:
 
 def prediction_message(prediction: Prediction) -> pb.Prediction:
     return pb.Prediction(
-        outcome=cast(pb.Outcome, prediction.outcome),
+        outcome=cast(pb.Outcome, prediction.outcome.code),
         label=prediction.label,
         best_guess=prediction.best_guess,
         confidence=prediction.confidence,
         prototype=prediction.prototype,
         top=[pb.ClassProbability(label=label, probability=p) for label, p in prediction.top],
         error=prediction.error,
+        strangeness=prediction.strangeness,
+        sign=prediction.sign,
+        model_version=prediction.model_version,
     )
 
 
@@ -63,7 +66,16 @@ def prediction_from(message: pb.Prediction, has_top: bool = True) -> Prediction:
         message.prototype,
         tuple(top),
         message.error,
+        message.strangeness,
+        message.sign,
+        message.model_version,
     )
+
+
+def predictions_from(reply: pb.ClassifyResponse) -> list[Prediction]:
+    # Looking into each prediction's `top` is slow, and the first readable one speaks for all.
+    has_top = next((bool(each.top) for each in reply.predictions if not each.error), False)
+    return [prediction_from(message, has_top) for message in reply.predictions]
 
 
 def explanation_message(explanation: Explanation, share_pictures: bool) -> pb.ExplainResponse:

@@ -12,7 +12,8 @@ from limner.arrays import Pixels
 from limner.errors import InvalidInputError
 from limner.images.pixels import pixel_batch
 from limner.limits import MAX_IMAGES
-from limner.results.prediction import Outcome, Verdicts
+from limner.results.prediction import Outcome
+from limner.results.table import Results
 
 OUTPUT_TYPES = {
     "scores": "FP32",
@@ -78,23 +79,21 @@ def _element(text: str) -> bytes:
     return _LENGTH.pack(len(encoded)) + encoded
 
 
-_OUTCOMES = {outcome.value: _element(str(outcome)) for outcome in Outcome}
+_OUTCOMES = {outcome.code: _element(str(outcome)) for outcome in Outcome}
 _EMPTY = _element("")
 
 
 class Outputs:
     """The raw output tensors of one request. An unreadable image has zeros and empty strings."""
 
-    def __init__(
-        self, labels: list[str], verdicts: Verdicts | None, errors: dict[int, str]
-    ) -> None:
+    def __init__(self, labels: list[str], verdicts: Results | None, errors: dict[int, str]) -> None:
         self._labels, self._verdicts, self._errors = labels, verdicts, errors
 
     def raw(self, name: str, classification: int) -> bytes:
         def unreadable(error: str) -> bytes:
             special = {
                 "scores": _EMPTY * (classification or len(self._labels)),  # 0.0 is four zeros too
-                "outcome": _OUTCOMES[Outcome.UNREADABLE],
+                "outcome": _OUTCOMES[Outcome.UNREADABLE.code],
                 "error": _element(error),
             }
             return special.get(name, _EMPTY)
@@ -107,7 +106,7 @@ class Outputs:
             rows.insert(position, unreadable(error))
         return b"".join(rows)
 
-    def _rows(self, verdicts: Verdicts, name: str, classification: int) -> Iterable[bytes]:
+    def _rows(self, verdicts: Results, name: str, classification: int) -> Iterable[bytes]:
         labels = self._labels
         if classification:
             ranked = zip(
@@ -126,6 +125,6 @@ class Outputs:
         guesses = map(_element, map(labels.__getitem__, verdicts.best_guess.tolist()))
         if name == "best_guess":
             return guesses
-        answered = Outcome.ANSWERED.value
+        answered = Outcome.ANSWERED.code
         pairs = zip(guesses, verdicts.outcome.tolist(), strict=True)
         return [guess if outcome == answered else _EMPTY for guess, outcome in pairs]
