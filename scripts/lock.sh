@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 compile() { uv pip compile --quiet --no-header --no-annotate --python-version 3.11 "$@"; }
 
 compile --universal --all-extras pyproject.toml --output-file requirements.lock "$@"
+compile --resolution lowest-direct --upgrade --extra tracing pyproject.toml --output-file minimum.lock
 
 # The images hold only what serving needs: the first block of dependencies, and tracing.
 serving() { sed -n '/# Serving/,/# Exporting/p; /^tracing/,/^]/p' pyproject.toml | sed -n 's/^ *"\(.*\)",$/\1/p'; }
