@@ -8,8 +8,8 @@ from limner import Outcome
 from limner.images.framing import Framing
 from limner_exporter import export
 from limner_exporter.assessing.evaluation import evaluate
-from limner_exporter.fitting.geometry import feature_runner
-from limner_exporter.recipe import PRESETS, Recipe
+from limner_exporter.features.classic import Classic
+from limner_exporter.features.feature_map import features_of
 from tests.support.environment import full_fashion
 from tests.support.faithfulness import margins_lost
 from tests.support.pictures import encoded, perturbations, photographed
@@ -35,10 +35,11 @@ def test_the_published_recipe_under_plain_onnxruntime(test, tmp_path):
 
 def test_one_mean_a_class(test):
     train = full_fashion("train").take(np.arange(20_000))
-    run = feature_runner(Recipe(PRESETS["classic"], Framing("scene", 28, 28), 4, "nearest"))
-    features = run(train.images)
+    run = Classic(Framing("scene", 28, 28), 4).runner()
+    features = features_of(run(train.images))
     z, test_z = (
-        (f - features.mean(0)) / (features.std(0) + 1e-6) for f in (features, run(test.images))
+        (f - features.mean(0)) / (features.std(0) + 1e-6)
+        for f in (features, features_of(run(test.images)))
     )
     distances = [np.linalg.norm(test_z - z[train.classes == c].mean(0), axis=1) for c in range(10)]
     assert np.mean(np.argmin(distances, axis=0) == test.classes) == pytest.approx(0.756, abs=0.001)

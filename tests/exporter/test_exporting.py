@@ -97,7 +97,12 @@ def test_a_folder_needs_no_flags_and_a_removed_class_leaves_no_trace(tmp_path, c
 def test_colour_is_kept_where_it_tells_the_classes_apart(tmp_path):
     rng, colours = np.random.default_rng(0), {"red": (200, 40, 40), "green": (20, 130, 30)}
     labels = list(colours) * 15
-    export([shape("ring", rng, colours[label]) for label in labels], labels, tmp_path / "m.onnx")
+    export(
+        [shape("ring", rng, colours[label]) for label in labels],
+        labels,
+        tmp_path / "m.onnx",
+        pictures=True,
+    )
     model = Model.load(tmp_path / "m.onnx")
     assert model.framing.colour
     for paper in ("white", "black"):
@@ -139,7 +144,6 @@ def test_one_image_a_class_is_enough(tmp_path, preset):
         kinds,
         tmp_path / "m.onnx",
         preset=preset,
-        pictures=False,
     )
     model = Model.load(tmp_path / "m.onnx")
     assert card.held_out == {"images": 0}

@@ -1,1 +1,1 @@
-"""Chooses a framing and a cell size for a data set, from its training images alone."""
+"""Chooses settings for a data set, from its training images alone."""

@@ -13,6 +13,7 @@ from limner.images.framing import Framing
 from limner.images.locating import locate
 from limner.images.preparing import read_picture
 from limner_exporter.datasets import Dataset
+from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.errors import DataError
 from limner_exporter.progress import stage
 
@@ -27,6 +28,7 @@ _MIN_CHROMA = 2  # mean grey levels; JPEG leaves less in a grey picture
 class Survey:
     pictures: list[Pixels]  # unframed, and reduced if large
     classes: Indices
+    groups: Indices  # near-copies share a number
     total: int  # images in the whole data set
     height: int  # of the median picture
     width: int
@@ -37,23 +39,23 @@ class Survey:
     span: float  # the share of its picture that the median object spans
 
 
-def survey(dataset: Dataset, seed: int) -> Survey:
+def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
     rng = np.random.default_rng(seed)
-    sample = _fewer_classes(dataset, rng).sample(_SAMPLE, rng)
-    pictures, classes, sizes = [], [], []
-    for row in stage("Looking at the images", range(len(sample))):
+    sample = _sample(dataset, rng)
+    pictures, rows, sizes = [], [], []
+    for row in stage("Looking at the images", sample.tolist()):
         with contextlib.suppress(UnreadableImageError):  # named later, when all are framed
-            picture = read_picture(sample.images[row], _WORKING)
+            picture = read_picture(dataset.images[row], _WORKING)
             sizes.append(picture.size)
             picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
             pictures.append(np.asarray(picture))
-            classes.append(sample.classes[row])
+            rows.append(row)
     if not pictures:
         try:
-            read_picture(sample.images[0], _WORKING)
+            read_picture(dataset.images[sample[0]], _WORKING)
         except UnreadableImageError as error:
             raise DataError(
-                f"no image can be read; the first is {sample.image_name(0)}: {error}"
+                f"no image can be read; the first is {dataset.image_name(sample[0])}: {error}"
             ) from None
 
     some = [pictures[row] for row in rng.permutation(len(pictures))[:_LOOKED_AT]]
@@ -66,7 +68,8 @@ def survey(dataset: Dataset, seed: int) -> Survey:
     width, height = np.median(sizes, axis=0).astype(int).tolist()
     return Survey(
         pictures,
-        np.unique(classes, return_inverse=True)[1],
+        np.unique(dataset.classes[rows], return_inverse=True)[1],
+        np.unique(groups[rows], return_inverse=True)[1],
         len(dataset),
         height,
         width,
@@ -78,12 +81,13 @@ def survey(dataset: Dataset, seed: int) -> Survey:
     )
 
 
-def _fewer_classes(dataset: Dataset, rng: np.random.Generator) -> Dataset:
+def _sample(dataset: Dataset, rng: np.random.Generator) -> Indices:
     """Leaving one out needs several images a class, so a sample cannot hold a thousand classes."""
     kept = rng.permutation(len(dataset.labels))[: _SAMPLE // 10]
-    if len(kept) == len(dataset.labels) or len(dataset) <= _SAMPLE:
-        return dataset
-    return dataset.take(np.flatnonzero(np.isin(dataset.classes, kept)))
+    if len(dataset) <= _SAMPLE:
+        return np.arange(len(dataset))
+    rows = np.flatnonzero(np.isin(dataset.classes, kept))
+    return rows[spread_sample(dataset.classes[rows], _SAMPLE, rng)]
 
 
 def _is_coloured(pixels: Pixels) -> bool:

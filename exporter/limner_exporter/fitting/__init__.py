@@ -1,1 +1,1 @@
-"""What is computed from data: statistics, k-means and one linear solve."""
+"""Fits a head: on folds, to tune and calibrate it, and then on every image."""

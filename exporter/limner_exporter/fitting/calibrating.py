@@ -1,81 +1,63 @@
-"""Confidence, familiarity and their thresholds, from held-out images."""
+"""Confidence, strangeness and their thresholds, from held-out images."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
-import scipy.special
 
 from limner.arrays import Doubles, Floats, Indices
 from limner.model.card import Thresholds
-from limner_exporter.fitting.axes import Principal
-from limner_exporter.graph.classifier import Calibration
-from limner_exporter.graph.strangeness import SIGNS, Familiar, SignScale
+from limner_exporter.head.confidence import fit_sharpness
+from limner_exporter.head.deciding import Calibration
+from limner_exporter.head.scoring import Readings
+from limner_exporter.head.signs import Sign
 
-_FAMILIAR_AXES = 48
+_RARE = 0.99  # the quantile of held-out images at which a sign is scaled to 1
 _UNFAMILIAR_SHARE = 0.015  # of held-out images
 _UNSURE_SHARE = 0.02
 _UNSURE_RANGE = (0.5, 0.7)  # under 0.5 an answer is more likely wrong than right
-_MIN_BORDER_SPREAD = 24  # grey levels: training borders can be exactly black, real ones are not
+_BERTH = 20  # few images say little about the tail, so n of them get 1 + this / n times the room
+_LEAST_SPREAD = 0.05  # of a sign's usual value
+_LEAST_BORDER_SPREAD = 24  # grey levels: training borders can be exactly black, real ones are not
 _BLANK_CONTRAST = 4
 _BLANK_WEIGHT = 1000
 
 
-def fit_familiar(features: Floats, detectors: int) -> Familiar:
-    principal = Principal.of(features, min(_FAMILIAR_AXES, len(features) // 4))
-    summing = np.eye(detectors, dtype=np.float32).repeat(features.shape[1] // detectors, axis=0)
-    covariance = np.cov(features @ summing, rowvar=False)
-    covariance += np.eye(detectors) * (1e-3 * covariance.trace() / detectors + 1e-6)
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
-    return Familiar(principal.axes, principal.variances, (summing @ whitening).astype(np.float32))
+class Rule(NamedTuple):
+    calibration: Calibration
+    thresholds: Thresholds
 
 
-def fit_sharpness(logits: Floats, classes: Indices) -> tuple[float, Doubles]:
-    """The one temperature with the least log loss, and each image's loss under it."""
-    gaps = (logits - logits.max(axis=1, keepdims=True)).astype(np.float64)
-    # By Laplace's rule: a few right answers must not prove that none is ever wrong.
-    doubt = 1 / (len(classes) + 2)
-    targets = (1 - doubt) * gaps[np.arange(len(classes)), classes] + doubt * gaps.mean(axis=1)
+class Calibrator(NamedTuple):
+    signs: Sequence[Sign]
+    least_contrast: float  # of any training image
 
-    def losses(log_sharpness: float) -> Doubles:
-        sharpness = np.exp(log_sharpness)
-        return np.asarray(np.log(np.exp(sharpness * gaps).sum(axis=1)) - sharpness * targets)
+    def calibrate(self, held_out: Readings, truth: Indices) -> Rule:
+        usual, rare = np.quantile(held_out.signs, [0.5, _RARE], axis=0)
+        is_border = self._are(Sign.BRIGHT_BORDER, Sign.DARK_BORDER)
+        least = np.where(is_border, _LEAST_BORDER_SPREAD, _LEAST_SPREAD * np.abs(usual) + 1e-6)
+        sharpness = fit_sharpness(held_out.logits, truth)[0]
+        calibration = self._calibration(sharpness, usual, 1 / np.maximum(rare - usual, least))
+        confidence, strangeness, _ = calibration.decided(held_out)
+        limit = np.quantile(strangeness, 1 - _UNFAMILIAR_SHARE).clip(min=1)
+        limit *= 1 + _BERTH / len(truth)
+        min_confidence = np.quantile(confidence, _UNSURE_SHARE).clip(*_UNSURE_RANGE)
+        thresholds = Thresholds(round(float(min_confidence), 4), round(float(limit), 4))
+        return Rule(calibration, thresholds)
 
-    guess = -np.log(1e-6 - gaps.mean())
-    bounds, precision = (guess - 4, guess + 5), {"xatol": 1e-3}
-    best = scipy.optimize.minimize_scalar(
-        lambda x: losses(x).mean(), bounds=bounds, options=precision
-    ).x
-    return float(np.exp(best)), losses(best)
+    def guess(self, logits: Floats) -> Rule:
+        """With no image to hold out: a cautious confidence, and only a blank is unfamiliar."""
+        lead = np.median(logits.max(axis=1) - np.median(logits, axis=1)) + 1e-6
+        sharpness, nothing = (2 + 2 * np.log(logits.shape[1])) / lead, np.zeros(len(self.signs))
+        thresholds = Thresholds(min_confidence=0, max_strangeness=1)
+        return Rule(self._calibration(sharpness, nothing, nothing), thresholds)
 
+    def _calibration(self, sharpness: float, usual: Doubles, weights: Doubles) -> Calibration:
+        """Blankness is a switch, set under the flattest training image: a class may be "empty"."""
+        is_blank = self._are(Sign.BLANK)
+        usual = np.where(is_blank, -min(_BLANK_CONTRAST + 1, self.least_contrast), usual)
+        weights = np.where(is_blank, _BLANK_WEIGHT, weights)
+        return Calibration(float(sharpness), usual.astype(np.float32), weights.astype(np.float32))
 
-def calibrate(
-    logits: Floats, signs: Floats, classes: Indices, least_contrast: int
-) -> tuple[Calibration, Thresholds]:
-    sharpness = fit_sharpness(logits, classes)[0]
-    confidence = scipy.special.softmax(sharpness * logits, axis=1).max(axis=1)
-    usual, rare = np.quantile(signs, [0.5, 0.99], axis=0)
-    floors = np.where(
-        ["border" in sign for sign in SIGNS], _MIN_BORDER_SPREAD, 0.05 * np.abs(usual) + 1e-6
-    )
-    scale = _with_blank_sign(usual, 1 / np.maximum(rare - usual, floors), least_contrast)
-    # Few images say little about the tail, so they get a wider berth.
-    limit = np.quantile(scale.of(signs), 1 - _UNFAMILIAR_SHARE).clip(min=1) * (
-        1 + 20 / len(classes)
-    )
-    min_confidence = np.quantile(confidence, _UNSURE_SHARE).clip(*_UNSURE_RANGE)
-    return Calibration(sharpness, scale), Thresholds(
-        round(float(min_confidence), 4), round(float(limit), 4)
-    )
-
-
-def guess_calibration(logits: Floats, least_contrast: int) -> tuple[Calibration, Thresholds]:
-    """With no image to hold out: a cautious confidence, and only a blank image is unfamiliar."""
-    lead = np.median(logits.max(axis=1) - np.median(logits, axis=1)) + 1e-6
-    scale = _with_blank_sign(np.zeros(len(SIGNS)), np.zeros(len(SIGNS)), least_contrast)
-    sharpness = float((2 + 2 * np.log(logits.shape[1])) / lead)
-    return Calibration(sharpness, scale), Thresholds(min_confidence=0, max_strangeness=1)
-
-
-def _with_blank_sign(usual: Doubles, weights: Doubles, least_contrast: int) -> SignScale:
-    """The last sign is a switch, set under the flattest training image: a class may be "empty"."""
-    usual[-1], weights[-1] = -min(_BLANK_CONTRAST + 1, least_contrast), _BLANK_WEIGHT
-    return SignScale(usual.astype(np.float32), weights.astype(np.float32))
+    def _are(self, *kinds: Sign) -> list[bool]:
+        return [sign in kinds for sign in self.signs]

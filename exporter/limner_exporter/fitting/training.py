@@ -1,186 +1,87 @@
 """Fits a recipe: on folds, to tune and calibrate it, and then on every image."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from spox import Var
 
-from limner.arrays import Floats, Indices, Pixels
-from limner.model.card import Thresholds
-from limner_exporter.datasets.dataset import ranks_in_class
-from limner_exporter.fitting.calibrating import (
-    calibrate,
-    fit_familiar,
-    fit_sharpness,
-    guess_calibration,
-)
-from limner_exporter.fitting.geometry import Geometry, fit_geometry
-from limner_exporter.fitting.ridge import NormalEquations
-from limner_exporter.fitting.views import Views
-from limner_exporter.graph.classifier import Calibration, Head, score
-from limner_exporter.graph.head import Weights
-from limner_exporter.graph.running import Runner
-from limner_exporter.graph.strangeness import SIGNS
-from limner_exporter.graph.tensors import op
+from limner.arrays import Indices
+from limner.model.card import HeldOutRecord
+from limner_exporter.assessing.quality import share, summarise
+from limner_exporter.choosing.folds import MANY_IMAGES, held_out_folds
+from limner_exporter.fitting.calibrating import Calibrator, Rule
+from limner_exporter.fitting.fit import Fit, Tuning
+from limner_exporter.fitting.new_classes import Rehearsal, rehearse
+from limner_exporter.fitting.tuning import best_tuning, tunings
+from limner_exporter.head.scoring import Head, Readings
 from limner_exporter.progress import quietly, stage
 from limner_exporter.recipe import Recipe
+from limner_exporter.views.training_set import TrainingSet
 
-_ENOUGH_HELD_OUT = 800
-_MOST_HELD_OUT = 6000
-_MANY_IMAGES = 10_000
-_REGULARISATIONS = (0.1, 0.01, 1.0)  # the usual best comes first
-_THINNINGS = (2, 4)
-_THINNING_LOSS = 1.02  # how much log loss a model of half the size is worth
+_ENOUGH_HELD_OUT = 800  # groups
 
 
-class Tuning(NamedTuple):
-    regularisation: float
-    thinning: int = 1  # keep every so-many-th prototype of each class
+class Trained(NamedTuple):
+    """All that was fitted."""
 
-
-class HeldOut(NamedTuple):
-    rows: Indices
-    logits: Floats
-    signs: Floats
-
-
-@dataclass(frozen=True)
-class Trained:
-    recipe: Recipe  # with what tuning chose
     head: Head
     exemplars: Indices
-    calibration: Calibration
-    thresholds: Thresholds
-    held_out: HeldOut | None
-    copies: int
+    tuning: Tuning
+    rule: Rule
+    held_out: HeldOutRecord
 
 
-def train(images: Pixels, classes: Indices, recipe: Recipe) -> Trained:
-    views = Views.of(images, classes, recipe)
-    tunings = _tunings(recipe)
-    folds = held_out_folds(classes, recipe.seed)
-    trials, fit = [], None
-    for rows in folds if len(folds) < 2 else quietly(stage("Cross-validating", folds)):
-        fit = _Fit(views.only(np.setdiff1d(views.rows, rows)))
-        trials.append(fit.trial(rows, tunings))
-    tuning = _best_tuning(trials, classes) if trials else tunings[0]
+class Validation(NamedTuple):
+    """The best tuning, and what its heads made of images that they were not fitted on."""
 
-    if fit and fit.equations and len(images) >= _MANY_IMAGES:
-        fit.equations.add(views.only(folds[0]))  # a tenth more images would barely move the rest
+    tuning: Tuning
+    rows: Indices
+    readings: Readings
+    rehearsals: list[Rehearsal]
+
+
+def train(training: TrainingSet, groups: Indices, recipe: Recipe) -> Trained:
+    calibrator = Calibrator(recipe.preset.signs, training.views.least_contrast)
+    folds = held_out_folds(training.classes, groups, _ENOUGH_HELD_OUT, recipe.options.seed)
+    if not folds:
+        fit, tuning = Fit(training, recipe), tunings(recipe)[0]
+        rule = calibrator.guess(fit.head(tuning).read(training.originals()).logits)
+        return _trained(fit, tuning, rule, {"images": 0})
+    validation, fit = validate(training, folds, recipe)
+    if len(folds) == 1 and len(training) >= MANY_IMAGES:
+        fit.add(training.only(folds[0]))  # these few would barely move the rest
     else:
         del fit
-        fit = _Fit(views)
-    geometry = fit.geometry.keeping(_kept(fit.geometry, tuning))
-    head = fit.head(tuning)
-
-    least_contrast = int(np.ptp(images.reshape(len(images), -1), axis=1).min())
-    held_out = None
-    if trials:
-        parts = [_assess(trial.heads[tuning], recipe, images, trial.rows) for trial in trials]
-        held_out = HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
-        calibrated = calibrate(
-            held_out.logits, held_out.signs, classes[held_out.rows], least_contrast
-        )
-    else:
-        calibrated = guess_calibration(
-            _assess(head, recipe, images, views.rows).logits, least_contrast
-        )
-    regularisation = tuning.regularisation if head.weights else None
-    recipe = replace(recipe, prototypes=len(geometry.exemplars), regularisation=regularisation)
-    return Trained(recipe, head, geometry.exemplars, *calibrated, held_out, views.copies)
+        fit = Fit(training, recipe)
+    truth = training.classes[validation.rows]
+    rule = calibrator.calibrate(validation.readings, truth)
+    return _trained(fit, validation.tuning, rule, _figures(validation.readings, truth, rule))
 
 
-def held_out_folds(classes: Indices, seed: int) -> list[Indices]:
-    """Disjoint sets of rows, until enough are held out. Every class keeps an image to fit on.
-
-    With five images a class or fewer, a fold leaves one image of each class out.
-    """
-    count = 5 if len(classes) < _MANY_IMAGES else max(10, len(classes) // _MOST_HELD_OUT)
-    places = (ranks_in_class(classes, np.random.default_rng(seed)) + classes) % count
-    can_spare = np.bincount(classes)[classes] > 1
-    folds: list[Indices] = []
-    for place in range(count if len(classes) < _MANY_IMAGES else 1):
-        rows = np.flatnonzero(can_spare & (places == place))
-        if len(rows) and sum(map(len, folds)) < _ENOUGH_HELD_OUT:
-            folds.append(rows)
-    return folds
-
-
-class _Trial(NamedTuple):
-    rows: Indices
-    heads: dict[Tuning, Head]
-    scores: dict[Tuning, Floats]
+def validate(training: TrainingSet, folds: list[Indices], recipe: Recipe) -> tuple[Validation, Fit]:
+    """Also gives the last fold's fit."""
+    trials: dict[Tuning, list[Readings]] = {tuning: [] for tuning in tunings(recipe)}
+    fit = None
+    for rows in folds if len(folds) < 2 else quietly(stage("Cross-validating", folds)):
+        del fit  # its sums are large
+        fit, held_out = Fit(training.without(rows), recipe), training.only(rows).originals()
+        for tuning, parts in trials.items():
+            parts.append(fit.head(tuning).read(held_out))
+    assert fit is not None
+    readings = {tuning: Readings.join(parts) for tuning, parts in trials.items()}
+    rows = np.concatenate(folds)
+    tuning = best_tuning(readings, training.classes[rows])
+    rehearsals = rehearse(fit, tuning, held_out, training.classes[folds[-1]])
+    return Validation(tuning, rows, readings[tuning], rehearsals), fit
 
 
-class _Fit:
-    """The costly part of fitting, which every tuning shares."""
-
-    def __init__(self, views: Views) -> None:
-        self._views, recipe = views, views.recipe
-        self.geometry, typical_features = fit_geometry(views)
-        self._familiar = fit_familiar(typical_features, len(recipe.detectors))
-        self.equations = None
-        if recipe.vote == "weighted":
-            self.equations = NormalEquations(self.geometry, recipe, np.bincount(views.classes))
-            self.equations.add(views)
-
-    def head(self, tuning: Tuning) -> Head:
-        kept = _kept(self.geometry, tuning)
-        weights = self.equations.solve(tuning.regularisation, kept) if self.equations else None
-        return Head(
-            self.geometry.embedding, self.geometry.keeping(kept).prototypes, weights, self._familiar
-        )
-
-    def trial(self, rows: Indices, tunings: list[Tuning]) -> _Trial:
-        heads = {tuning: self.head(tuning) for tuning in tunings}
-        scores = {}
-        if self.equations and len(tunings) > 1:
-            kernel = self.equations.kernel(self._views.images[rows])
-            for tuning, head in heads.items():
-                assert isinstance(head.weights, Weights)
-                scores[tuning] = (
-                    kernel[:, _kept(self.geometry, tuning)] @ head.weights.votes
-                    + head.weights.offsets
-                )
-        return _Trial(rows, heads, scores)
+def _trained(fit: Fit, tuning: Tuning, rule: Rule, held_out: HeldOutRecord) -> Trained:
+    exemplars = fit.geometry.exemplars[fit.kept(tuning.thinning)]
+    return Trained(fit.head(tuning), exemplars, tuning, rule, held_out)
 
 
-def _tunings(recipe: Recipe) -> list[Tuning]:
-    strengths = _REGULARISATIONS if recipe.regularisation is None else (recipe.regularisation,)
-    if recipe.vote == "nearest":
-        return [Tuning(0)]
-    thinnings = () if recipe.prototypes else _THINNINGS
-    return [*map(Tuning, strengths), *(Tuning(strengths[0], thinning) for thinning in thinnings)]
-
-
-def _kept(geometry: Geometry, tuning: Tuning) -> Indices:
-    owners = geometry.prototypes.classes
-    return np.flatnonzero(
-        (np.arange(len(owners)) - np.searchsorted(owners, owners)) % tuning.thinning == 0
-    )
-
-
-def _best_tuning(trials: list[_Trial], classes: Indices) -> Tuning:
-    """The least held-out log loss; or fewer prototypes, if they do as well."""
-    tunings = list(trials[0].heads)
-    if len(tunings) == 1:
-        return tunings[0]
-    truth = np.concatenate([classes[trial.rows] for trial in trials])
-    scores = {t: np.concatenate([trial.scores[t] for trial in trials]) for t in tunings}
-    loss = {t: fit_sharpness(scores[t], truth)[1].mean() for t in tunings}
-    right = {t: (scores[t].argmax(axis=1) == truth).sum() for t in tunings}
-    best = min(tunings, key=loss.__getitem__)
-    as_good = [
-        t for t in tunings if loss[t] <= _THINNING_LOSS * loss[best] and right[t] >= right[best]
-    ]
-    return max([best, *as_good], key=lambda tuning: tuning.thinning)
-
-
-def _assess(head: Head, recipe: Recipe, images: Pixels, rows: Indices) -> HeldOut:
-    def outputs(images: Var) -> Var:
-        scored = score(images, recipe, head)
-        return op.concat([scored.logits, scored.signs], axis=1)
-
-    both = Runner(outputs, np.uint8, recipe.framing.shape)(images[rows])
-    return HeldOut(rows, both[:, : -len(SIGNS)], both[:, -len(SIGNS) :])
+def _figures(readings: Readings, truth: Indices, rule: Rule) -> HeldOutRecord:
+    decided = rule.calibration.decided(readings, rule.thresholds)
+    is_right = readings.logits.argmax(axis=1) == truth
+    figures = summarise(is_right, decided.is_answered, decided.confidence)
+    figures["recall"] = [share(is_right[truth == c]) for c in range(readings.logits.shape[1])]
+    return figures

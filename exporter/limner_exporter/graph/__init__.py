@@ -1,1 +1,1 @@
-"""The maths of a model, written once, as ONNX. Fitting runs parts of this same graph."""
+"""Builds ONNX graphs and runs them. Fitting runs parts of the graph that is exported."""

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from limner.arrays import Floats
 from limner.cpus import available_cpus
-from limner.model.providers import cpu_session
+from limner.model.providers import Session
 from limner_exporter.graph.tensors import IR_VERSION, OPSET
 
-_VALUES_A_RUN = 64 * 28 * 28  # keeps a run's tensors in cache
+_SAMPLES_A_RUN = 64 * 28 * 28  # of images: keeps a run's tensors in cache
+_VECTORS_A_RUN = 128
+
+Step = Callable[[spox.Var], spox.Var | dict[str, spox.Var]]
 
 
 def build(inputs: dict[str, spox.Var], outputs: dict[str, spox.Var]) -> onnx.ModelProto:
@@ -25,25 +28,42 @@ def build(inputs: dict[str, spox.Var], outputs: dict[str, spox.Var]) -> onnx.Mod
 
 
 class Runner:
-    """A function from one tensor to another, run on NumPy arrays with every CPU."""
+    """A step of the graph, run on the rows of a NumPy array with every CPU."""
 
-    def __init__(self, step: Callable[[spox.Var], spox.Var], dtype: type, shape: Sequence[int]):
+    def __init__(self, step: Step, dtype: type, shape: Sequence[int], provider: str = "cpu"):
         rows = spox.argument(spox.Tensor(dtype, ("N", *shape)))
-        self._session = cpu_session(build({"in": rows}, {"out": step(rows)}).SerializeToString())
-        self._rows_a_run = max(16, _VALUES_A_RUN // int(np.prod(shape)))
+        results = step(rows)
+        outputs = results if isinstance(results, dict) else {"result": results}
+        self._names, self._dtype = list(outputs), dtype
+        self._session = Session(build({"images": rows}, outputs).SerializeToString(), provider)
+        self._rows_a_run = (
+            _VECTORS_A_RUN if len(shape) == 1 else max(1, _SAMPLES_A_RUN // int(np.prod(shape)))
+        )
 
     def __call__(self, rows: NDArray[Any]) -> Floats:
-        first = self._run(rows[:1])
-        results = np.empty((len(rows), *first.shape[1:]), np.float32)
+        """For a step that gives one tensor."""
+        return self.by_name(rows)["result"]
+
+    def by_name(self, rows: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        step = self._rows_a_run
+        first = self._run(rows[:step])
+        if len(rows) <= step:
+            return dict(zip(self._names, first, strict=True))
+        results = [np.empty((len(rows), *part.shape[1:]), part.dtype) for part in first]
 
         def fill(start: int) -> None:
-            part = slice(start, start + self._rows_a_run)
-            results[part] = self._run(rows[part])
+            parts = self._run(rows[start : start + step]) if start else first
+            for result, part in zip(results, parts, strict=True):
+                result[start : start + step] = part
 
         with ThreadPoolExecutor(available_cpus()) as pool:
-            list(pool.map(fill, range(0, len(rows), self._rows_a_run)))
-        return results
+            list(pool.map(fill, range(0, len(rows), step)))
+        return dict(zip(self._names, results, strict=True))
 
-    def _run(self, rows: NDArray[Any]) -> Floats:
-        result: Floats = self._session.run(None, {"in": np.ascontiguousarray(rows)})[0]
-        return result
+    def _run(self, rows: NDArray[Any]) -> list[NDArray[Any]]:
+        return self._session.run(self._names, np.ascontiguousarray(rows, self._dtype))
+
+
+def run_step(step: Step, rows: NDArray[Any]) -> Floats:
+    """Runs a step once, on float vectors."""
+    return Runner(step, np.float32, rows.shape[1:])(rows)

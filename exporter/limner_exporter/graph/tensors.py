@@ -1,8 +1,13 @@
 """Shorthand over spox. The opset is pinned here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
 import numpy as np
 import spox.opset.ai.onnx.v18 as op
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from spox import Var
 
 from limner.arrays import Floats
@@ -16,17 +21,47 @@ IR_VERSION = 8
 _WEIGHT_LIMIT = 63
 
 
-def floats(value: ArrayLike) -> Var:
-    return op.constant(value=np.array(value, np.float32))
+_names: ContextVar[dict[bytes, str] | None] = ContextVar("names", default=None)
 
 
-def integers(value: ArrayLike) -> Var:
-    return op.constant(value=np.array(value, np.int64))
+@contextmanager
+def weight_names() -> Iterator[dict[bytes, str]]:
+    """Collects the names given to constants, by their bytes: spox itself cannot name one."""
+    names: dict[bytes, str] = {}
+    token = _names.set(names)
+    try:
+        yield names
+    finally:
+        _names.reset(token)
+
+
+def constant(array: NDArray[Any], name: str = "") -> Var:
+    """`name` is what a graph viewer shows."""
+    if name and (names := _names.get()) is not None:
+        names.setdefault(array.tobytes(), name)
+    return op.constant(value=array)
+
+
+def floats(value: ArrayLike, name: str = "") -> Var:
+    return constant(np.array(value, np.float32), name)
+
+
+def integers(value: ArrayLike, name: str = "") -> Var:
+    return constant(np.array(value, np.int64), name)
 
 
 def reshape(tensor: Var, *shape: int) -> Var:
     """As in ONNX, 0 keeps an axis and -1 takes what is left."""
     return op.reshape(tensor, integers(shape))
+
+
+def columns(rows: Var, start: int, stop: int = 2**31) -> Var:
+    """rows[:, start:stop]"""
+    return op.slice(rows, integers([start]), integers([stop]), integers([1]))
+
+
+def transposed(matrix: Var) -> Var:
+    return op.transpose(matrix, perm=[1, 0])  # with no `perm`, onnxruntime 1.23 to 1.30 abort
 
 
 def row_sums(rows: Var) -> Var:
@@ -58,15 +93,15 @@ def rounded(rows: Var, reach: float) -> Var:
     return op.dequantize_linear(op.quantize_linear(rows, step, zero), step, zero)
 
 
-def seven_bit(matrix: Floats) -> Var:
+def seven_bit(matrix: Floats, name: str = "") -> Var:
     """A constant with each column stored in 7 bits.
 
     Given `rounded` rows and this, a CPU multiplies the integers, up to four times as fast. Other
     providers may multiply floats.
     """
-    scales = floats(np.abs(matrix).max(axis=0) / _WEIGHT_LIMIT)
+    scales = floats(np.abs(matrix).max(axis=0) / _WEIGHT_LIMIT, name and f"{name}.scales")
     zeros = op.constant(value=np.zeros(matrix.shape[1], np.int8))
-    return op.dequantize_linear(op.constant(value=_steps(matrix)), scales, zeros, axis=1)
+    return op.dequantize_linear(constant(_steps(matrix), name), scales, zeros, axis=1)
 
 
 def _steps(matrix: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.int8]]:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from limner.cli.inspecting import card_rows
+from limner.cli.options import data_options
 from limner.cli.output import echo_table, printable, show_progress
 
 
@@ -24,6 +25,14 @@ def _size(
 @click.command()
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The .onnx file to write.")
+@data_options
+@click.option(
+    "--features",
+    default="detectors",
+    metavar="detectors|mobilenet|dinov2|FILE.onnx",
+    help="The named detectors; or, for photographs, a frozen network.",
+)
+@click.option("--provider", default="cpu", help="Where the features are computed: cpu, cuda...")
 @click.option(
     "--preset", type=click.Choice(["classic", "balanced", "accurate"]), default="balanced"
 )
@@ -35,6 +44,13 @@ def _size(
 @click.option("--limit", type=int, help="Use only this many training images.")
 @click.option("--seed", type=int, default=0)
 @click.option("--mirror", is_flag=True, help="A mirror image has the same class. Not for letters.")
+@click.option("--rotate/--no-rotate", default=None, help="A turned image has the same class.")
+@click.option(
+    "--target-error",
+    type=float,
+    metavar="SHARE",
+    help="Decline enough that at most this share of answers is wrong, such as 0.01.",
+)
 @click.option("--smooth", type=float, metavar="SIGMA", help="Fold a Gaussian into the detectors.")
 @click.option("--size", callback=_size, metavar="N|HxW", help="Of the model's input, in pixels.")
 @click.option("--cell", type=int, help="A cell's side, in pixels.")
@@ -51,14 +67,14 @@ def _size(
     help="Of the weighted vote.",
 )
 @click.option(
-    "--pictures/--no-pictures", default=True, help="Store a training image for each prototype."
+    "--pictures/--no-pictures", default=False, help="Store a training image for each prototype."
 )
 def export(data: str, output: str, **options: Any) -> None:
     """Build a model from labelled images.
 
-    DATA is fashion-mnist, a folder of class folders or of IDX files, an .npz, or a CSV of paths and
-    labels. Unless given, size, cell, colour, framing, smoothing, prototypes and regularisation are
-    chosen on held-out training images.
+    DATA is a folder of labelled pictures, a table of them, an .npz, IDX files or fashion-mnist.
+    Unless given, size, cell, colour, framing, smoothing, turning, prototypes and regularisation
+    are chosen on held-out training images.
     """
     started = time.monotonic()
     show_progress()

@@ -1,4 +1,4 @@
-"""The detectors, as plain data: small named filters. `graph.features` applies them."""
+"""The detectors, as plain data: small named filters. `detectors` applies them."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,23 @@ import scipy.linalg
 
 from limner.arrays import Doubles
 
-CLASSIC_NAMES = (*(f"edge {30 * step}°" for step in range(6)), "corner")
-
 SMOOTH, SLOPE, BEND = np.array([[1.0, 2, 1], [-1, 0, 1], [-1, 2, -1]])
 _CENTRE = np.array([0.0, 1, 0])
 _LUMA = np.array([0.299, 0.587, 0.114])
 # Clockwise from the right, since rows count downwards: the eight neighbours of a pixel.
 _RING = ((1, 2), (2, 2), (2, 1), (2, 0), (1, 0), (0, 0), (0, 1), (0, 2))
 
+# Chosen on held-out training images of Fashion-MNIST.
+_TEXTURE_GAIN = 3  # how early a component saturates
+_INHIBITION = 0.18  # the share of all components that a pattern's match must exceed
+_TEXTURE_WEIGHT = 0.28  # beside the shape detectors
+
 
 @dataclass(frozen=True)
 class Bank:
     """Detector d responds with max(0, Σ_f mix[d, f] · clip(filters[f] ⋆ image, 0, ceiling))."""
 
+    kind: str
     names: tuple[str, ...]
     filters: Doubles  # [filter, channel, row, column]
     mix: Doubles  # [detector, filter]
@@ -63,7 +67,7 @@ def shape_bank(colour: bool, smooth: float) -> Bank:
         names += hues
         filters = np.concatenate([filters, np.multiply.outer(list(hues.values()), point)])
     mix = scipy.linalg.block_diag(_compass_mix(), np.eye(len(names) - 8))
-    return Bank(tuple(names), _smoothed(filters, smooth), mix)
+    return Bank("shape", tuple(names), _smoothed(filters, smooth), mix)
 
 
 def _compass_mix() -> Doubles:
@@ -92,10 +96,9 @@ def texture_bank(colour: bool, smooth: float) -> Bank:
     patterns = _patterns()
     match = np.tensordot(np.array(list(patterns.values())), components, axes=([1, 2], [1, 2]))
     match /= np.linalg.norm(match, axis=1, keepdims=True)
-    gain, inhibition, weight = 3, 0.18, 0.28
-    filters = _on_brightness([*gain * components, *-gain * components], colour)
-    mix = weight * (np.hstack([match, -match]) - inhibition)
-    return Bank(tuple(patterns), _smoothed(filters, smooth), mix, ceiling=1)
+    filters = _on_brightness([*_TEXTURE_GAIN * components, *-_TEXTURE_GAIN * components], colour)
+    mix = _TEXTURE_WEIGHT * (np.hstack([match, -match]) - _INHIBITION)
+    return Bank("texture", tuple(patterns), _smoothed(filters, smooth), mix, ceiling=1)
 
 
 def _patterns() -> dict[str, Doubles]:

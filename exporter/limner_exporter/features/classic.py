@@ -6,25 +6,60 @@ So one 1 x 1 convolution of (m·t, m) gives every ramp, and as pooling is linear
 pooled first and mixed into tents afterwards, on 49 cells in place of 784 pixels.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from spox import Var
 
 from limner.arrays import Doubles
-from limner_exporter.detectors import SLOPE, SMOOTH, gaussian
+from limner.errors import InvalidInputError
+from limner_exporter.choosing.framings import cells, framings
+from limner_exporter.choosing.judge import Judge
+from limner_exporter.choosing.survey import Survey
+from limner_exporter.features.banks import SLOPE, SMOOTH, gaussian
+from limner_exporter.features.feature_map import Choice, Detected, FeatureMap
 from limner_exporter.graph.tensors import floats, op, reshape, unit_rows
-from limner_exporter.recipe import Recipe
+from limner_exporter.head.geometry import Standardised
+from limner_exporter.options import Options
+from limner_exporter.recipe import Preset
+from limner_exporter.views.copying import symmetric_views
 
+_SIZE, _CELL = (28, 28), 4
 _KNOTS = np.arange(-3, 3)
 _ATAN_TERMS = 5  # good to 1e-5 radians
 
 
-def classic_features(pixels: Var, recipe: Recipe) -> tuple[Var, Var]:
-    """[N, H, W] in 0..255 to the maps [N, 7, H, W] and φ [N, 7 · rows · columns]."""
-    height, width = recipe.framing.shape
-    gx, gy = sobel(reshape(pixels, 0, 1, height, width), height, width, recipe.smooth)
-    ramps = _ramps(*_polar(gx, gy))
-    pooled = op.average_pool(ramps, kernel_shape=[recipe.cell] * 2, strides=[recipe.cell] * 2)
-    return _tents(ramps), unit_rows(op.flatten(_tents(pooled)))
+@dataclass(frozen=True)
+class Classic(FeatureMap):
+    name = "detectors"
+    reach = 1
+
+    @property
+    def channels(self) -> list[str]:
+        return [*(f"edge {30 * step}°" for step in range(6)), "corner"]
+
+    def detect(self, pixels: Var) -> Detected:
+        height, width = self.framing.shape
+        gx, gy = sobel(reshape(pixels, 0, 1, height, width), height, width, self.smooth)
+        ramps = _ramps(*_polar(gx, gy))
+        pooled = op.average_pool(ramps, kernel_shape=[self.cell] * 2, strides=[self.cell] * 2)
+        return self.from_cells(unit_rows(op.flatten(_tents(pooled))), _tents(ramps))
+
+
+def choose(survey: Survey, options: Options) -> Choice:
+    """The recipe fixes all but the framing."""
+    if options.colour:
+        raise InvalidInputError("the classic preset sees only grey; choose another for colour")
+    size = options.size or _SIZE
+    (cell,) = cells(size, options.cell or _CELL)
+    candidates = [
+        Classic(framing, cell, options.smooth or 0.0)
+        for framing in framings(survey, replace(options, colour=False), [size])
+    ]
+    return Choice(Judge(survey).best(candidates), options.mirror, bool(options.rotate))
+
+
+PRESET = Preset(choose, symmetric_views, Standardised(prototypes_a_class=20), vote="nearest")
 
 
 def sobel(pixels: Var, height: int, width: int, smooth: float = 0) -> tuple[Var, Var]:
@@ -32,8 +67,8 @@ def sobel(pixels: Var, height: int, width: int, smooth: float = 0) -> tuple[Var,
     along, across = (np.convolve(gaussian(smooth), taps) for taps in (SMOOTH, SLOPE))
 
     def correlate(down: Doubles, right: Doubles) -> Var:
-        rows = op.matmul(pixels, floats(_banded(right, width).T))
-        return op.matmul(floats(_banded(down, height)), rows)
+        rows = op.matmul(pixels, floats(_banded(right, width).T, "sobel.along_rows"))
+        return op.matmul(floats(_banded(down, height), "sobel.along_columns"), rows)
 
     return correlate(along, across), correlate(across, along)
 
@@ -75,7 +110,7 @@ def _ramps(turned: Var, magnitude: Var, product: Var) -> Var:
     weights = np.array([*([1, -knot, 0] for knot in _KNOTS), [0, 1, 0], [0, 0, 1], [0, 0, -1]])
     weights = np.pad(weights / [255, 255, 255**2], [(0, 7), (0, 0)])  # 16 channels run fastest
     stacked = op.concat([turned, magnitude, product], axis=1)
-    return op.relu(op.conv(stacked, floats(weights[..., None, None])))
+    return op.relu(op.conv(stacked, floats(weights[..., None, None], "ramps")))
 
 
 def _tents(ramps: Var) -> Var:
@@ -86,4 +121,4 @@ def _tents(ramps: Var) -> Var:
     mix = np.zeros((7, 16))
     mix[:6, :7] = np.rint(tent_values @ np.linalg.inv(ramp_values))
     mix[6, 7:9] = 1
-    return op.relu(op.conv(ramps, floats(mix[..., None, None])))
+    return op.relu(op.conv(ramps, floats(mix[..., None, None], "tents")))

@@ -1,6 +1,7 @@
-"""Perturbed copies of framed images: shifted, tilted, noisy, compressed, blurred, mirrored."""
+"""Perturbed copies of framed images: moved, noisy, compressed, blurred, mirrored, turned."""
 
 import io
+from typing import NamedTuple
 
 import numpy as np
 import scipy.ndimage
@@ -13,21 +14,42 @@ _GROUP = 20  # images that share one draw, so that the work is done on whole arr
 _SHIFT = 1 / 14  # of the frame: 2 pixels in 28
 _SHIFT_STEPS = (-1, -1, -0.5, 0, 0.5, 1, 1)
 
+# Chosen on held-out training images, clean and disturbed.
+_MOVED_SHARE = 0.75  # the rest are only degraded
+_ALSO_DEGRADED_SHARE = 0.4
+_WHOLE_PIXEL_SHARE = 0.85  # of the moves; they keep fine texture sharp
+_TILT, _SHEAR, _DRIFT = 0.07, 0.03, 0.025  # deviations: radians, and shares of the frame
+_ZOOM = (0.96, 1.08)
+_NOISE = (2, 12)  # grey levels
+_JPEG_QUALITY = (50, 95)
+_BLUR = (0.4, 0.9)  # pixels
+_ANY_ANGLE_SHARE = 0.4  # of turned copies; the rest are exact quarter turns
+
+
+class Perturbation(NamedTuple):
+    mirrored: float  # the share that is flipped left to right
+    rotate: bool
+    strength: float  # of tilts and stretches
+
 
 def perturb(
-    images: Pixels, framing: Framing, mirrored: float, strength: float, rng: np.random.Generator
+    images: Pixels, framing: Framing, how: Perturbation, rng: np.random.Generator
 ) -> Pixels:
-    """One copy of each image. `mirrored` is the share that is flipped left to right."""
+    """One copy of each image."""
     copies = np.empty_like(images)
     order = rng.permutation(len(images))
     for rows in np.array_split(order, max(min(len(order), 8), len(order) // _GROUP)):
         group = images[rows]
-        if rng.random() < mirrored:
+        if rng.random() < how.mirrored:
             group = group[:, :, ::-1]
-        moves = rng.random() < 0.75
+        if how.rotate:
+            group = turned(group, framing, int(rng.integers(4)))
+            if rng.random() < _ANY_ANGLE_SHARE:
+                group = warp(group, framing, _turn(rng.uniform(-1, 1) * np.pi / 4), np.zeros(2))
+        moves = rng.random() < _MOVED_SHARE
         if moves:
-            group = _moved(group, framing, strength, rng)
-        if not moves or rng.random() < 0.4:
+            group = _moved(group, framing, how.strength, rng)
+        if not moves or rng.random() < _ALSO_DEGRADED_SHARE:
             group = _DEGRADATIONS[rng.integers(len(_DEGRADATIONS))](group, rng)
         copies[rows] = group
     return copies
@@ -35,13 +57,22 @@ def perturb(
 
 def _moved(images: Pixels, framing: Framing, strength: float, rng: np.random.Generator) -> Pixels:
     size = np.array([framing.height, framing.width])
-    if rng.random() < 0.85 / strength**2:  # whole pixels, which keeps fine texture sharp
+    if rng.random() < _WHOLE_PIXEL_SHARE / strength**2:
         reach = np.maximum(1, np.rint(size * _SHIFT))
         return warp(images, framing, np.eye(2), np.rint(rng.choice(_SHIFT_STEPS, 2) * reach))
-    angle = rng.normal(0, 0.07 * strength)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    stretch = np.eye(2) * rng.uniform(0.96, 1.08) + rng.normal(0, 0.03 * strength, (2, 2))
-    return warp(images, framing, turn @ stretch, rng.normal(0, 0.025, 2) * size)
+    turn = _turn(rng.normal(0, _TILT * strength))
+    stretch = np.eye(2) * rng.uniform(*_ZOOM) + rng.normal(0, _SHEAR * strength, (2, 2))
+    return warp(images, framing, turn @ stretch, rng.normal(0, _DRIFT, 2) * size)
+
+
+def _turn(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def turned(images: Pixels, framing: Framing, quarters: int) -> Pixels:
+    """An oblong frame is framed again, as a turned picture would be."""
+    images = np.rot90(images, quarters, axes=(1, 2))
+    return images if images.shape[1:] == framing.shape else framing.frame_pixels(images)
 
 
 def warp(images: Pixels, framing: Framing, matrix: np.ndarray, shift: np.ndarray) -> Pixels:
@@ -71,7 +102,7 @@ def warp(images: Pixels, framing: Framing, matrix: np.ndarray, shift: np.ndarray
 
 
 def _noisy(images: Pixels, rng: np.random.Generator) -> Pixels:
-    return _pixels(images + rng.standard_normal(images.shape, np.float32) * rng.uniform(2, 12))
+    return _pixels(images + rng.standard_normal(images.shape, np.float32) * rng.uniform(*_NOISE))
 
 
 def _compressed(images: Pixels, rng: np.random.Generator) -> Pixels:
@@ -79,12 +110,14 @@ def _compressed(images: Pixels, rng: np.random.Generator) -> Pixels:
     margins = [(0, 0), (0, -images.shape[1] % 16), (0, 0), (0, 0)][: images.ndim]
     padded = np.pad(images, margins, "edge")
     strip = io.BytesIO()
-    Image.fromarray(np.concatenate(padded)).save(strip, "JPEG", quality=int(rng.integers(50, 95)))
+    Image.fromarray(np.concatenate(padded)).save(
+        strip, "JPEG", quality=int(rng.integers(*_JPEG_QUALITY))
+    )
     return np.asarray(Image.open(strip)).reshape(padded.shape)[:, : images.shape[1]]
 
 
 def _blurred(images: Pixels, rng: np.random.Generator) -> Pixels:
-    sigma = rng.uniform(0.4, 0.9)
+    sigma = rng.uniform(*_BLUR)
     return _pixels(scipy.ndimage.gaussian_filter(images, sigma, output=np.float32, axes=(1, 2)))
 
 

@@ -3,18 +3,17 @@
 import numpy as np
 from spox import Var
 
-from limner_exporter.graph.classifier import Head, Scored
-from limner_exporter.graph.head import nearest_of_class
-from limner_exporter.graph.tensors import floats, integers, op, reshape, seven_bit, squared_lengths
-from limner_exporter.recipe import Recipe
+from limner_exporter.features.feature_map import Detected
+from limner_exporter.graph.tensors import floats, integers, op, reshape, transposed
+from limner_exporter.head.scoring import Head, Scored
 
 
-def explain(scored: Scored, best_guess: Var, recipe: Recipe, head: Head) -> dict[str, Var]:
+def explain(detected: Detected, scored: Scored, head: Head, channels: int) -> dict[str, Var]:
     """`evidence` has a row for each copy. The other outputs are of the image itself.
 
     The margin is Σ_u stake_u · k(z, μ_u), plus a constant under the weighted vote.
     """
-    prototypes, winner = head.prototypes, _first(best_guess)
+    prototypes, winner = head.prototypes, _first(scored.best_guess)
     is_winner = _is_chosen(winner, len(prototypes.table))
     rivals = op.where(is_winner, floats(-np.inf), _first(scored.scores))
     runner_up = op.arg_max(rivals, axis=1, keepdims=0)
@@ -27,13 +26,13 @@ def explain(scored: Scored, best_guess: Var, recipe: Recipe, head: Head) -> dict
         "runner_up": runner_up,
         "kernel": _first(kernel),
         "votes": _first(op.mul(stakes, kernel)),
-        "maps": _first(scored.detected.maps),
-        "features": reshape(_first(scored.detected.features), 1, -1, *recipe.grid),
-        "evidence": _evidence(margins, scored.centred, slopes, recipe),
+        "maps": _first(detected.maps),
+        "features": _first(detected.cells),
+        "evidence": _evidence(margins, scored.centred, slopes, channels),
     }
 
 
-def _evidence(margins: Var, features: Var, slopes: Var, recipe: Recipe) -> Var:
+def _evidence(margins: Var, features: Var, slopes: Var, channels: int) -> Var:
     """[copy, detector]: the margin that each copy loses, shared out among the detectors.
 
     A detector's share is the change in its features times the margin's mean slope along them. What
@@ -41,7 +40,7 @@ def _evidence(margins: Var, features: Var, slopes: Var, recipe: Recipe) -> Var:
     """
     mean_slopes = op.mul(op.add(_first(slopes), _rest(slopes)), floats(0.5))
     changes = op.mul(op.sub(_first(features), _rest(features)), mean_slopes)
-    shares = _sum(reshape(changes, 0, len(recipe.detectors), -1), keepdims=0)
+    shares = _sum(reshape(changes, 0, channels, -1), keepdims=0)
     missed = op.sub(op.sub(_first(margins), _rest(margins)), _sum(shares))
     sizes = op.add(op.abs(shares), floats(1e-12))
     return op.add(shares, op.mul(missed, op.div(sizes, _sum(sizes))))
@@ -52,22 +51,17 @@ def _slopes(scored: Scored, head: Head, stakes: Var, dots: Var, kernel: Var) -> 
     prototypes, embedding, z = head.prototypes, head.embedding, scored.z
     shares = op.div(op.add(stakes, stakes), prototypes.spreads(z, dots))
     pulls = op.mul(shares, op.add(op.add(dots, floats(prototypes.bias)), kernel))
-    pull = op.matmul(pulls, op.transpose(prototypes.matrix()))
-    if not embedding.is_unit:
-        return op.mul(
-            op.sub(pull, op.mul(_sum(op.mul(shares, kernel)), z)), floats(embedding.scale)
-        )
-    sideways = op.sub(pull, op.mul(_sum(op.mul(pull, z)), z))  # a unit z can only turn
-    length = op.add(op.sqrt(squared_lengths(embedding.projected(scored.centred))), floats(1e-6))
-    return op.matmul(op.div(sideways, length), op.transpose(seven_bit(embedding.scale)))
+    pull = op.matmul(pulls, transposed(prototypes.matrix()))
+    by_z = op.sub(pull, op.mul(_sum(op.mul(shares, kernel)), z))
+    return embedding.slopes(by_z, scored.centred, z)
 
 
 def _stakes(scored: Scored, head: Head, label: Var) -> Var:
     """[1 or N, prototype]: the factor on each prototype's kernel in one class's score."""
     if head.weights is not None:
-        return op.gather(op.transpose(floats(head.weights.votes)), label)
+        return op.gather(transposed(floats(head.weights.votes, "vote.weights")), label)
     labels = op.expand(label, op.shape(scored.scores, end=1))
-    nearest = nearest_of_class(scored.closeness, head.prototypes, labels)
+    nearest = head.prototypes.nearest_of_class(scored.closeness, labels)
     return op.cast(_is_chosen(nearest, len(head.prototypes.classes)), to=np.float32)
 
 

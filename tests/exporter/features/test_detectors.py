@@ -1,5 +1,5 @@
 import json
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -9,11 +9,10 @@ from hypothesis.extra.numpy import arrays
 from scipy.ndimage import correlate, gaussian_filter
 
 from limner.images.framing import Framing
-from limner_exporter.fitting.geometry import feature_runner
-from limner_exporter.graph.classic import sobel
-from limner_exporter.graph.features import detect
+from limner_exporter.features.classic import Classic, sobel
+from limner_exporter.features.detectors import SHAPE_AND_TEXTURE, Detectors
+from limner_exporter.features.feature_map import features_of
 from limner_exporter.graph.running import Runner
-from limner_exporter.recipe import PRESETS, Recipe
 from tests.support import oracle
 from tests.support.environment import ROOT
 
@@ -27,13 +26,21 @@ PICTURES = st.one_of(
 )
 
 
-def recipe(preset, shape=SHAPE, colour=False, **settings):
-    return Recipe(PRESETS[preset], Framing("object", *shape, colour), 4, "nearest", **settings)
+KINDS = {
+    "classic": Classic,
+    "balanced": Detectors,
+    "accurate": partial(Detectors, object_banks=SHAPE_AND_TEXTURE),
+}
+
+
+def feature_map(kind, shape=SHAPE, colour=False, **settings):
+    return KINDS[kind](Framing("object", *shape, colour), 4, **settings)
 
 
 @cache
-def features(preset, shape=SHAPE, colour=False):
-    return feature_runner(recipe(preset, shape, colour))
+def features(kind, shape=SHAPE, colour=False):
+    run = feature_map(kind, shape, colour).runner()
+    return lambda images: features_of(run(images))
 
 
 def gradient_x(image, smooth=0):
@@ -65,7 +72,7 @@ def test_features_match_the_formulas(preset, formulas, tolerance, image):
 def test_every_accurate_feature_has_a_name_and_is_finite(image):
     values = features("accurate")(image[None])
     assert np.isfinite(values).all()
-    assert values.size == len(set(recipe("accurate").detectors)) * 5 * 7
+    assert values.size == len(set(feature_map("accurate").channels)) * 5 * 7
 
 
 @pytest.mark.parametrize(
@@ -86,14 +93,14 @@ def test_one_smoothed_pass_equals_smoothing_then_differentiating(images, sigma):
 
 
 def test_smoothing_folds_into_the_other_presets_too(images):
-    smooth = recipe("balanced", (28, 28), smooth=1)
-    maps = Runner(lambda pixels: detect(pixels, smooth).maps, np.uint8, (28, 28))(images[:1])[0]
+    smooth = feature_map("balanced", (28, 28), smooth=1)
+    maps = Runner(lambda pixels: smooth.detect(pixels).maps, np.float32, (28, 28))(images[:1])[0]
     smoothed = gaussian_filter(images[0] / 255, 1, mode="nearest", truncate=3)
-    np.testing.assert_allclose(maps[smooth.detectors.index("brightness")], smoothed / 2, atol=1e-5)
+    np.testing.assert_allclose(maps[smooth.channels.index("brightness")], smoothed / 2, atol=1e-5)
 
 
 def test_a_hue_fires_its_own_detector():
-    names = recipe("balanced", colour=True).detectors
+    names = feature_map("balanced", colour=True).channels
     red = np.full((1, *SHAPE, 3), (200, 40, 120), np.uint8)
     totals = features("balanced", colour=True)(red).reshape(len(names), -1).mean(axis=1)
     assert {name for name, total in zip(names, totals, strict=True) if total > 0.01} == {

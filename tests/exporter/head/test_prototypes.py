@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from limner_exporter.graph.head import Prototypes, Weights, vote
 from limner_exporter.graph.running import Runner
 from limner_exporter.graph.tensors import snap_directions
+from limner_exporter.head.prototypes import Prototypes, UnitPrototypes, Weights
 from tests.support.oracle import yat
 
 
@@ -17,7 +17,7 @@ def test_scores_match_the_literal_kernel(are_unit, is_weighted, seed, counts):
     z, centres = (rng.standard_normal((count, 16), np.float32) for count in (5, len(classes)))
     if are_unit:
         z, centres = z / np.linalg.norm(z, axis=1, keepdims=True), snap_directions(centres.T).T
-    prototypes = Prototypes(centres.T, classes, bias=0.5, epsilon=0.7, are_unit=are_unit)
+    prototypes = (UnitPrototypes if are_unit else Prototypes)(centres.T, classes, 0.5, 0.7)
     kernel = yat(z, centres, 0.5, 0.7)
     if is_weighted:
         weights = Weights(
@@ -30,5 +30,5 @@ def test_scores_match_the_literal_kernel(are_unit, is_weighted, seed, counts):
             nearest = z @ centres.T
         best = [np.where(classes == c, nearest, -np.inf).argmax(axis=1) for c in range(len(counts))]
         expected = np.take_along_axis(kernel, np.transpose(best), axis=1)
-    scores = Runner(lambda z: vote(z, prototypes, weights)[0], np.float32, [16])(z)
-    np.testing.assert_allclose(scores, expected, atol=0.03 if are_unit else 1e-4)
+    scores = Runner(lambda z: prototypes.vote(z, weights)[0], np.float32, [16])(z)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+from sklearn.preprocessing import normalize
 
 from limner.arrays import Floats, Indices
-from limner_exporter.fitting.clustering import class_centres
+from limner_exporter.head.clustering import class_centres
 
-_WHITENING = 0.3  # an axis is scaled by its variance to the minus this
-_EMPHASIS = 0.1  # and by the variance of class contrasts along it to this
+# Chosen on held-out training images of Fashion-MNIST.
+EASY_WEIGHT = 0.08  # a point counts as this plus its difficulty
+_SPREAD_SHARE = 0.02  # of the points' own scatter, beside that of their contrasts
+_POINTS_A_CENTRE = 50
 _SHARPNESS = 20  # of the soft choice among nearby centres
 _SURVEY_CENTRES = 800
 _CHUNK = 8192
@@ -27,31 +30,29 @@ class Principal(NamedTuple):
         count = max(2, min(count, len(features) - 1))
         return cls(mean, *_leading_axes(centred.T @ centred / len(features), count))
 
-    @property
-    def whitening(self) -> Floats:
-        matrix: Floats = self.axes * self.variances**-_WHITENING
+    def whitening(self, power: float) -> Floats:
+        """Each axis, scaled by its variance to the minus `power`."""
+        matrix: Floats = self.axes * self.variances**-power
         return matrix
 
-
-def unit(rows: Floats) -> Floats:
-    """Scales each row to length 1, in place."""
-    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-12
-    return rows
+    def leading(self, count: int) -> "Principal":
+        return Principal(self.mean, self.axes[:, :count], self.variances[:count])
 
 
 def separating_axes(
-    points: Floats, classes: Indices, count: int, seed: int
+    points: Floats, classes: Indices, count: int, emphasis: float, seed: int
 ) -> tuple[Floats, Floats]:
     """Axes [old, new] for unit `points`, and each point's difficulty from 0 to 1.
 
     A point's difficulty is the share of other classes among the k-means centres near it. Its
     contrast is the step from those centres to its own class's. The axes are the principal ones of
-    the contrasts, weighted by difficulty: the directions in which mistakes are decided.
+    the contrasts, weighted by difficulty: the directions in which mistakes are decided. Each is
+    scaled by the contrasts' variance along it to the power `emphasis`.
     """
     sizes = np.bincount(classes)
-    counts = np.clip(sizes // 50, 1, max(1, _SURVEY_CENTRES // len(sizes)))
+    counts = np.clip(sizes // _POINTS_A_CENTRE, 1, max(1, _SURVEY_CENTRES // len(sizes)))
     centres, owners = class_centres(points, classes, counts, seed, rounds=2)
-    centres = unit(centres)
+    centres = normalize(centres)
     difficulty = np.empty(len(points), np.float32)
     scatter = np.zeros((len(centres), len(centres)), np.float32)
     for start in range(0, len(points), _CHUNK):
@@ -61,17 +62,18 @@ def separating_axes(
         rival = nearness * (classes[rows, None] != owners)
         own_total, rival_total = own.sum(1, keepdims=True), rival.sum(1, keepdims=True)
         share = rival_total / (own_total + rival_total)
-        contrasts = (own / own_total - rival / rival_total) * np.sqrt(share + 0.08)
+        contrasts = (own / own_total - rival / rival_total) * np.sqrt(share + EASY_WEIGHT)
         scatter += contrasts.T @ contrasts
         difficulty[rows] = share[:, 0]
     scatter = centres.T @ scatter @ centres
     # Few centres span few directions; the points' own spread ranks the rest.
     spread = points[:_CHUNK].T @ points[:_CHUNK]
-    scatter = scatter / (np.trace(scatter) + 1e-12) + 0.02 * spread / (np.trace(spread) + 1e-12)
+    scatter /= np.trace(scatter) + 1e-12
+    scatter += _SPREAD_SHARE * spread / (np.trace(spread) + 1e-12)
     axes, variances = _leading_axes(scatter, count)
     # A rotation changes no distance, and evens out the components before they are rounded.
     random = np.random.default_rng(seed).standard_normal((len(variances),) * 2, np.float32)
-    return axes * variances**_EMPHASIS @ np.linalg.qr(random).Q, difficulty
+    return axes * variances**emphasis @ np.linalg.qr(random).Q, difficulty
 
 
 def _leading_axes(scatter: Floats, count: int) -> tuple[Floats, Floats]:

@@ -1,0 +1,1 @@
+"""The feature maps: a module each, which `table` lists."""

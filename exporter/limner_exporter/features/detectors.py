@@ -1,0 +1,137 @@
+"""The default feature map: banks of named detectors, averaged in cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from spox import Var
+
+from limner.arrays import Doubles
+from limner.images.framing import Framing
+from limner_exporter.choosing.framings import cells, framings, sizes
+from limner_exporter.choosing.judge import Judge
+from limner_exporter.choosing.survey import Survey
+from limner_exporter.features import classic
+from limner_exporter.features.banks import Bank, shape_bank, texture_bank
+from limner_exporter.features.feature_map import Choice, Detected, FeatureMap
+from limner_exporter.graph.tensors import floats, integers, op, reshape
+from limner_exporter.head.geometry import OnSphere
+from limner_exporter.options import Options
+from limner_exporter.recipe import Preset
+from limner_exporter.views.copying import perturbed_views
+
+_CELL_FLOOR = 0.7  # of the mean cell's total: keeps an empty cell from amplifying its noise
+_SMOOTHING = 1 / 32  # of the frame's side: the one σ that is tried
+
+BankMakers = tuple[Callable[[bool, float], Bank], ...]
+SHAPE: BankMakers = (shape_bank,)
+SHAPE_AND_TEXTURE: BankMakers = (shape_bank, texture_bank)
+
+
+@dataclass(frozen=True)
+class Detectors(FeatureMap):
+    name = "detectors"
+    reach = 1
+
+    object_banks: BankMakers = SHAPE  # a scene has no outline to go by, so it always gets both
+
+    @cached_property
+    def banks(self) -> list[Bank]:
+        makers = self.object_banks if self.framing.mode == "object" else SHAPE_AND_TEXTURE
+        return [make(self.framing.colour, self.smooth) for make in makers]
+
+    @property
+    def channels(self) -> list[str]:
+        return [name for bank in self.banks for name in bank.names]
+
+    def detect(self, pixels: Var) -> Detected:
+        padded = _padded_planes(pixels, self.framing, self.banks[0].filters.shape[-1] // 2)
+        maps, pooled = zip(*(_apply(bank, padded, self.cell) for bank in self.banks), strict=True)
+        shares = _shares(_joined(pooled), len(self.channels), self.grid[0] * self.grid[1])
+        return self.from_cells(op.flatten(op.sqrt(shares)), _joined(maps))
+
+
+def choose(survey: Survey, options: Options, object_banks: BankMakers) -> Choice:
+    """The framing and the cell, then whether colour, smoothing and turning pay."""
+    judge = Judge(survey)
+    best = judge.best(
+        [
+            Detectors(framing, cell, options.smooth or 0.0)
+            for framing in framings(survey, options, sizes(survey, options))
+            for cell in cells((framing.height, framing.width), options.cell)
+        ]
+    )
+    framing = best.framing
+    if framing.colour and options.colour is None:
+        best = judge.best([best, replace(best, framing=replace(framing, colour=False))])
+    if options.smooth is None:
+        sigma = min(framing.height, framing.width) * _SMOOTHING
+        best = judge.best([best, replace(best, smooth=sigma)])
+    rotate = judge.turning_is_free(best) if options.rotate is None else options.rotate
+    return Choice(replace(best, object_banks=object_banks), options.mirror, rotate)
+
+
+PRESETS = {
+    "classic": classic.PRESET,
+    "balanced": Preset(
+        partial(choose, object_banks=SHAPE),
+        partial(perturbed_views, fewest=2),
+        OnSphere(axes=320, most_prototypes=3000),
+    ),
+    "accurate": Preset(
+        partial(choose, object_banks=SHAPE_AND_TEXTURE),
+        partial(perturbed_views, fewest=3),
+        OnSphere(axes=384, most_prototypes=7200),
+    ),
+}
+
+
+def _padded_planes(pixels: Var, framing: Framing, reach: int) -> Var:
+    """[N, channel, H, W], with the borders repeated as far as the filters reach."""
+    if framing.colour:
+        planes = op.transpose(pixels, perm=[0, 3, 1, 2])
+    else:
+        planes = op.unsqueeze(pixels, integers([1]))
+    return op.pad(planes, integers([0, 0, reach, reach] * 2), mode="edge")
+
+
+def _apply(bank: Bank, planes: Var, cell: int) -> tuple[Var, Var]:
+    """A bank's maps, and their pooled values."""
+    responses = op.conv(planes, floats(_in_blocks(bank.filters / 255), f"{bank.kind}.filters"))
+    if bank.ceiling is None:
+        responses = op.relu(responses)
+    else:
+        responses = op.clip(responses, floats(0), floats(bank.ceiling))
+    mix = _in_blocks(_in_blocks(bank.mix.T).T)
+    maps = op.relu(op.conv(responses, floats(mix[..., None, None], f"{bank.kind}.mix")))
+    named = integers([0]), integers([len(bank.names)]), integers([1])
+    return op.slice(maps, *named), op.slice(_pool(maps, len(mix), cell), *named)
+
+
+def _in_blocks(filters: Doubles) -> Doubles:
+    """Adds zero filters up to a multiple of 8, without which ONNX Runtime is 8 times slower."""
+    return np.concatenate([filters, np.zeros((-len(filters) % 8, *filters.shape[1:]))])
+
+
+def _pool(maps: Var, channels: int, cell: int) -> Var:
+    """Each cell's average under a triangular window that reaches its neighbours' centres."""
+    margin = cell // 2
+    offsets = np.arange(cell + 2 * margin) - (cell + 2 * margin - 1) / 2
+    window = (1 - np.abs(offsets) / cell) / cell
+    kernel = np.tile(np.outer(window, window), (channels, 1, 1, 1))
+    return op.conv(
+        maps, floats(kernel, "cell_window"), group=channels, strides=[cell] * 2, pads=[margin] * 4
+    )
+
+
+def _shares(pooled: Var, detectors: int, cells: int) -> Var:
+    """pooled / (its cell's total + 0.7 · the mean total), as [N, detector, cell]."""
+    pooled = reshape(pooled, 0, detectors, cells)
+    totals = op.matmul(floats(np.ones((1, detectors))), pooled)
+    floored = op.matmul(totals, floats(np.eye(cells) + _CELL_FLOOR / cells, "cell_floor"))
+    return op.div(pooled, op.add(floored, floats(1e-6)))
+
+
+def _joined(parts: tuple[Var, ...]) -> Var:
+    return op.concat(parts, axis=1) if len(parts) > 1 else parts[0]

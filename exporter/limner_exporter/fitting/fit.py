@@ -1,0 +1,49 @@
+"""One fit of a head to a training set, from which each tuning's head follows cheaply."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from limner.arrays import Indices
+from limner_exporter.head.geometry import Geometry
+from limner_exporter.head.ridge import NormalEquations
+from limner_exporter.head.scoring import Head
+from limner_exporter.recipe import Recipe
+from limner_exporter.views.training_set import TrainingSet
+
+
+class Tuning(NamedTuple):
+    regularisation: float | None  # None under the nearest vote
+    thinning: int = 1  # keep every so-many-th prototype of each class
+
+
+class Fit:
+    def __init__(self, training: TrainingSet, recipe: Recipe, geometry: Geometry | None = None):
+        self.training, self.recipe, options = training, recipe, recipe.options
+        self.geometry = geometry or recipe.preset.layout.fit(
+            training, options.prototypes, recipe.vote, options.seed
+        )
+        self._equations = None
+        if recipe.vote == "weighted":
+            sizes = np.bincount(training.classes[training.rows])
+            self._equations = NormalEquations(
+                self.geometry.embedding, self.geometry.prototypes, sizes
+            )
+            self._equations.add(training)
+
+    def add(self, more: TrainingSet) -> None:
+        """Fits the vote to further images too. The embedding and the prototypes stay."""
+        if self._equations:
+            self._equations.add(more)
+
+    def kept(self, thinning: int) -> Indices:
+        owners = self.geometry.prototypes.classes
+        ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        return np.flatnonzero(ranks % thinning == 0)
+
+    def head(self, tuning: Tuning) -> Head:
+        kept, weights = self.kept(tuning.thinning), None
+        if self._equations and tuning.regularisation:
+            weights = self._equations.solve(tuning.regularisation, kept)
+        embedding, prototypes, _, familiar = self.geometry.only(kept)
+        return Head(embedding, prototypes, weights, familiar, self.recipe.preset.signs)
