@@ -113,9 +113,10 @@ def build_model(dataset: Dataset, options: Options, pictures: bool) -> bytes:
     sources = provenance.digests_of(dataset.images)[views.readable]
     attachments = provenance.attachments(sources, views.frame_digests, trained.exemplars)
     if pictures:
+        framing = choice.feature_map.framing
         shown = (dataset.images[row] for row in views.readable[trained.exemplars])
-        framed = [prepare_one(image, choice.feature_map.framing) for image in shown]
-        attachments[PICTURES_KEY] = pack_pictures(np.array(framed))
+        framed = (prepare_one(image, framing) for image in shown)
+        attachments[PICTURES_KEY] = pack_pictures(framed, len(trained.exemplars), framing)
     card = _card(recipe, trained, views, labels)
     card.recipe["groups"] = int(groups.max() + 1)
     card.recipe["training_sha256"] = hashlib.sha256(attachments[TRAINING_KEY]).hexdigest()

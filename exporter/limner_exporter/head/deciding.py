@@ -22,7 +22,7 @@ class Decided(NamedTuple):
 
     @property
     def is_answered(self) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
-        return np.asarray(self.outcome == Outcome.ANSWERED.value)
+        return np.asarray(self.outcome == Outcome.ANSWERED.code)
 
 
 class Calibration(NamedTuple):
@@ -64,4 +64,4 @@ class Calibration(NamedTuple):
 
 
 def _code(outcome: Outcome) -> Var:
-    return integers(outcome.value)
+    return integers(outcome.code)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from limner.arrays import Indices, Pixels
-from limner.model.file import PICTURES_KEY, ModelFile
-from limner.model.pictures import unpack_pictures
+from limner.model.file import ModelFile
+from limner.model.pictures import StoredPictures
 from limner.model.providers import Session
 from limner.results.explanation import Explanation, PrototypeMatch
 from limner.results.table import Results
@@ -18,8 +18,7 @@ _PIXELS_A_RUN = 100_000
 
 def prototype_pictures(file: ModelFile) -> Pixels | None:
     """A picture for each prototype, unless the model was exported without them."""
-    packed = file.attachment(PICTURES_KEY)
-    return unpack_pictures(packed, sum(file.card.prototypes), file.card.framing) if packed else None
+    return np.array(list(StoredPictures(file).values())) if StoredPictures(file) else None
 
 
 class Explainer:
@@ -30,7 +29,7 @@ class Explainer:
         self._session = Session(file.explaining_graph())
         self._card = file.card
         self._classes = np.repeat(np.arange(len(file.card.labels)), file.card.prototypes)
-        self._pictures = prototype_pictures(file)
+        self._pictures = StoredPictures(file)
 
     def explain(self, framed: Pixels, verdict: Results) -> Explanation:
         """Explains the verdict that the model gave on one framed image."""
@@ -46,7 +45,7 @@ class Explainer:
                     labels[self._classes[index]],
                     float(kernel[index]),
                     float(votes[index]),
-                    None if self._pictures is None else self._pictures[index],
+                    self._pictures.get(index),
                 )
                 for index in prototypes[:_SHOWN].tolist()
             )
