@@ -17,7 +17,7 @@ FilePath = str | os.PathLike[str]
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "model": (".onnx",),
     "page": (".html", ".htm"),
-    "picture": (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".svg", ".pdf"),
+    "picture": (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf"),
 }
 _OPENINGS: dict[Kind, bytes] = {
     "model": rb"\x08[\x01-\x20]",  # ONNX starts with its IR version

@@ -8,9 +8,13 @@ import numpy as np
 from PIL import Image
 
 from limner.arrays import Indices, Pixels
+from limner.images.flattening import Raster, flatten
 from limner.images.locating import Box, Located, border_points, locate
-from limner.images.pixels import flatten
+from limner.images.resizing import resize
 
+_MAX_REDUCED_PIXELS = 2**23  # however long and thin a picture is
+_MAX_DECODER_FACTOR = 8
+_FINE_SIDE = 128  # a smaller frame shows aliasing unless it is shrunk from twice its size
 _BACKGROUND_TOLERANCE = 40  # grey levels from pure black or white
 _MIN_BACKGROUND_SHARE = 0.3  # of the border of a framed picture
 _MIN_SPAN = 0.7  # of the span that the training objects have
@@ -21,7 +25,12 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 @dataclass(frozen=True)
 class Framing:
     """A scene is resized. An object is found, cropped, scaled to span `fill` of the frame,
-    centred, and put on the training `background`."""
+    centred, and put on the training `background`.
+
+    A picture of more than a byte a sample is taken to have `bits` of depth, so that a dark frame
+    stays dark, or more if its values need them. A `quick` framing decodes no more detail than the
+    frame can show. Models of format 1 have the defaults, which keep their answers.
+    """
 
     mode: Literal["object", "scene"]
     height: int
@@ -29,8 +38,8 @@ class Framing:
     colour: bool = False
     background: Literal["dark", "light"] = "dark"
     fill: float = 1.0
-    bits: int = 8  # the depth of the training images, where they had more than a byte a sample
-    quick: bool = False  # decodes no more detail than the frame needs; format 1 models decode more
+    bits: int = 8
+    quick: bool = False
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -46,8 +55,14 @@ class Framing:
 
     def reduction(self, size: tuple[int, int]) -> int:
         """By how much a picture can shrink before framing: 1, 2, 4 or 8, as a JPEG decoder can."""
-        needed = max(4 * self.height, 4 * self.width, _MIN_SEARCH_SIDE * (self.mode == "object"))
-        return min(8, 1 << max(0, (min(size) // needed).bit_length() - 1))
+        factor = 1 << max(0, (min(size) // self._least_side).bit_length() - 1)
+        while size[0] * size[1] > _MAX_REDUCED_PIXELS * factor**2:
+            factor *= 2
+        return min(factor, _MAX_DECODER_FACTOR)
+
+    def flatten(self, raster: Raster) -> Pixels:
+        """The picture, reduced, and grey if it or the frame is."""
+        return flatten(raster, self.bits, not self.colour, self.reduction(raster.size))
 
     def frame_pixels(self, images: Pixels) -> Pixels:
         """Frames a `pixel_batch`, as `frame` would each image. A framed batch is not copied."""
@@ -62,59 +77,69 @@ class Framing:
                 np.empty((len(images), *self.shape), np.uint8),
             )
         for index in unframed:
-            framed[index] = self.frame(flatten(Image.fromarray(images[index])))
+            framed[index] = self.frame(self.flatten(Raster(images[index])))
         return framed
 
-    def frame(self, image: Image.Image) -> Pixels:
-        """Frames one picture of mode L or RGB."""
-        if image.mode != self.pillow_mode:
-            image = image.convert(self.pillow_mode)
-        if (factor := self.reduction(image.size)) > 1:
-            image = image.reduce(factor)
-        if self.mode == "scene":
-            return self._resized(image)
-        fits = image.size == (self.width, self.height)
-        if fits and not self._unframed((pixels := np.asarray(image))[None]):
+    def frame(self, pixels: Pixels) -> Pixels:
+        """Frames what `flatten` gave."""
+        if self.colour and pixels.ndim == 2:
+            pixels = np.dstack([pixels] * 3)
+        fits = pixels.shape == self.shape
+        if fits and (self.mode == "scene" or not self._unframed(pixels[None])):
             return pixels
-        found = locate(image)
+        whole = 0, 0, pixels.shape[1], pixels.shape[0]
+        found = locate(pixels) if self.mode == "object" else None
         if found is None:
-            return self._resized(image)
+            return self._resized(pixels, whole, self.height, self.width)
         if found.box is None:
-            return np.full(self.shape, self.background_level, np.uint8)
+            return self._blank.copy()
         if fits and self._span(found.box) >= _MIN_SPAN * self.fill:
             if abs(np.mean(found.background) - self.background_level) <= _BACKGROUND_TOLERANCE:
                 return pixels
-            return self._placed(image, found, (0, 0, *image.size), fill=1)
-        return self._placed(image, found, found.box, self.fill)
+            return self._placed(pixels, found, whole, fill=1)
+        return self._placed(pixels, found, found.box, self.fill)
 
-    def _resized(self, image: Image.Image) -> Pixels:
-        return np.asarray(image.resize((self.width, self.height), Image.Resampling.BICUBIC))
+    @cached_property
+    def _least_side(self) -> int:
+        """That a picture keeps when it is reduced."""
+        side = max(self.height, self.width)
+        if self.mode == "object":
+            return max((2 if self.quick else 4) * side, _MIN_SEARCH_SIDE)
+        return max(side, min(2 * side, _FINE_SIDE)) if self.quick else 4 * side
+
+    def _resized(
+        self, pixels: Pixels, box: Box, height: int, width: int, by_hamming: bool = False
+    ) -> Pixels:
+        if self.quick:
+            left, top, right, bottom = box
+            return resize(pixels[top:bottom, left:right], height, width)
+        resampling = Image.Resampling.HAMMING if by_hamming else Image.Resampling.BICUBIC
+        return np.asarray(Image.fromarray(pixels).resize((width, height), resampling, box))
 
     def _span(self, box: Box) -> float:
         left, top, right, bottom = box
         return max((right - left) / self.width, (bottom - top) / self.height)
 
-    def _placed(self, image: Image.Image, found: Located, box: Box, fill: float) -> Pixels:
+    def _placed(self, pixels: Pixels, found: Located, box: Box, fill: float) -> Pixels:
         scale = fill / self._span(box)
         width = max(1, round((box[2] - box[0]) * scale))
         height = max(1, round((box[3] - box[1]) * scale))
         # Hamming shrinks as sharply as bicubic does, in half the time, but enlarges in blocks.
-        resampling = Image.Resampling.HAMMING if scale < 0.5 else Image.Resampling.BICUBIC
-        patch = (image if self.colour else found.ink).resize((width, height), resampling, box)
-        framed = np.full(self.shape, self.background_level, np.uint8)
+        patch = self._resized(pixels if self.colour else found.ink, box, height, width, scale < 0.5)
+        framed = self._blank.copy()
         top, left = (self.height - height + 1) // 2, (self.width - width + 1) // 2
         framed[top : top + height, left : left + width] = (
-            self._recoloured(np.asarray(patch), found.background)
-            if self.colour
-            else self._stretched(patch)
+            self._recoloured(patch, found.background) if self.colour else self._stretched(patch)
         )
         return framed
 
-    def _stretched(self, ink: Image.Image) -> Pixels:
+    @cached_property
+    def _blank(self) -> Pixels:
+        return np.full(self.shape, self.background_level, np.uint8)
+
+    def _stretched(self, ink: Pixels) -> Pixels:
         """Full contrast brings back thin strokes, which shrinking has faded."""
-        samples = ink.tobytes()
-        table = _contrast_table(int(np.frombuffer(samples, np.uint8).max()), self.background_level)
-        return np.frombuffer(samples.translate(table), np.uint8).reshape(ink.height, ink.width)
+        return _contrast_table(ink.item(ink.argmax()), self.background_level).take(ink)
 
     def _recoloured(self, patch: Pixels, background: tuple[int, ...]) -> Pixels:
         """Moves the background to the training level. Only brightness flips: red stays red."""
@@ -158,5 +183,6 @@ class Framing:
 
 
 @cache
-def _contrast_table(peak: int, background: int) -> bytes:
-    return bytes(abs(background - min(255, round(ink * 255 / max(1, peak)))) for ink in range(256))
+def _contrast_table(peak: int, background: int) -> Pixels:
+    levels = (min(255, round(ink * 255 / max(1, peak))) for ink in range(256))
+    return np.array([abs(background - level) for level in levels], np.uint8)

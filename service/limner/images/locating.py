@@ -2,13 +2,13 @@
 works on bytes, where a call to NumPy would cost more than the work."""
 
 from functools import lru_cache, reduce
-from operator import itemgetter
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageChops
+from numpy.typing import ArrayLike
 
-from limner.arrays import Indices
+from limner.arrays import Indices, Pixels
 
 _MAX_SPREAD = 16  # the background's median deviation, in grey levels
 _MIN_CONTRAST = 12
@@ -21,7 +21,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 class Located(NamedTuple):
     background: tuple[int, ...]  # a level for each channel
-    ink: Image.Image  # grey: each pixel's distance from the background
+    ink: Pixels  # [H, W]: each pixel's distance from the background
     box: Box | None  # None in a blank picture
 
 
@@ -37,44 +37,48 @@ def border_points(height: int, width: int) -> Indices:
     return np.concatenate([columns, last_row + columns, rows, rows + width - 1, corners])
 
 
-def locate(image: Image.Image) -> Located | None:
-    """The object in a picture of mode L or RGB, or None if the background is not plain."""
-    channels = (
-        [image.tobytes()] if image.mode == "L" else [band.tobytes() for band in image.split()]
-    )
-    background, spreads = zip(
-        *map(_level_and_spread, map(_border_of(image.size), channels)), strict=True
-    )
+def locate(picture: ArrayLike) -> Located | None:
+    """The object in a grey or RGB picture, or None if the background is not plain."""
+    pixels = np.asarray(picture)
+    channels = [pixels] if pixels.ndim == 2 else list(np.moveaxis(pixels, 2, 0).copy())
+    border = _border_of(pixels.shape[:2])
+    measures = [_level_and_spread(channel.take(border)) for channel in channels]
+    background, spreads = zip(*measures, strict=True)
     if (spread := max(spreads)) > _MAX_SPREAD:
         return None
     # Left in, the background's grain would show as a rectangle round the cropped object.
     grain = _GRAIN_IN_SPREADS * spread
-    inks = [
-        data.translate(_distances(level, grain))
-        for data, level in zip(channels, background, strict=True)
-    ]
-    ink = reduce(ImageChops.lighter, [Image.frombytes("L", image.size, data) for data in inks])
-    samples = np.frombuffer(inks[0] if len(inks) == 1 else ink.tobytes(), np.uint8)
-    if spread and samples.max() < _MIN_CONTRAST_IN_SPREADS * spread - grain:
+    ink = reduce(np.maximum, map(_distances, channels, background, repeat(grain)))
+    if spread and ink.item(ink.argmax()) < _MIN_CONTRAST_IN_SPREADS * spread - grain:
         return None  # a faint texture, with nothing on it
-    mask = (samples > _MIN_CONTRAST + spread).reshape(image.height, image.width)
+    mask = ink > _MIN_CONTRAST + spread
     (top, bottom), (left, right) = _span(mask, 1), _span(mask, 0)
     return Located(background, ink, (left, top, right, bottom) if bottom else None)
 
 
-@lru_cache(maxsize=256)
-def _border_of(size: tuple[int, int]) -> "itemgetter[tuple[int, ...]]":
-    return itemgetter(*border_points(size[1], size[0]).tolist())
+@lru_cache(maxsize=1024)
+def _border_of(shape: tuple[int, int]) -> Indices:
+    return border_points(*shape)
 
 
-def _level_and_spread(border: tuple[int, ...]) -> tuple[int, int]:
+def _level_and_spread(border: Pixels) -> tuple[int, int]:
     """The median, and the median distance from it."""
-    level = sorted(border)[middle := len(border) // 2]
-    return level, sorted(bytes(border).translate(_distances(level, 0)))[middle]
+    ordered = sorted(border.tobytes())
+    level = ordered[middle := len(ordered) // 2]
+    if ordered.count(level) > middle:
+        return level, 0
+    return level, sorted(bytes(ordered).translate(_distance_table(level, 0)))[middle]
+
+
+def _distances(channel: Pixels, level: int, ignored: int) -> Pixels:
+    if not ignored and level in (0, 255):  # a cut-out on black or white
+        return ~channel if level else channel
+    distances = channel.tobytes().translate(_distance_table(level, ignored))
+    return np.ndarray(channel.shape, np.uint8, distances)
 
 
 @lru_cache(maxsize=1024)
-def _distances(level: int, ignored: int) -> bytes:
+def _distance_table(level: int, ignored: int) -> bytes:
     return bytes(max(0, abs(value - level) - ignored) for value in range(256))
 
 

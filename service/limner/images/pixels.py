@@ -1,110 +1,69 @@
-"""Turns arrays and Pillow images of any depth and mode into opaque 8-bit pictures."""
+"""Checks arrays of images, and puts their channels last."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
 
 from limner.arrays import Pixels
-from limner.errors import InvalidInputError, UnreadableImageError
+from limner.errors import InvalidInputError, LimnerError
+from limner.images.levels import OVERSHOOT, Extent, eight_bit
 from limner.limits import MAX_PIXELS
 
-_DEEP_MODES = {"I", "I;16", "I;16B", "I;16L", "F"}
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+MAX_SIDE = 65_535  # as in a JPEG; decoders and resizers keep tables that grow with a side
+_SAMPLES_A_STEP = 2**20
 
 
-def check_size(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
-        raise UnreadableImageError(
-            f"the image is {width} x {height} pixels; "
-            f"it must have from 1 pixel to {MAX_PIXELS // 10**6} megapixels"
+def check_shape(height: int, width: int, error: type[LimnerError] = InvalidInputError) -> None:
+    if not (0 < height <= MAX_SIDE and 0 < width <= MAX_SIDE and height * width <= MAX_PIXELS):
+        raise error(
+            f"the image is {width} x {height} pixels; it must have from 1 pixel to "
+            f"{MAX_PIXELS // 10**6} megapixels, and at most {MAX_SIDE:,} a side"
         )
 
 
-def eight_bit(samples: NDArray[Any]) -> Pixels:
-    """Accepts booleans, integers in 0..255, uint16, and floats in 0..1 or 0..255."""
-    if samples.dtype == np.uint8:
-        return samples
-    if samples.dtype.kind not in "buif":
-        raise InvalidInputError(f"an image must hold numbers, not {samples.dtype}")
-    low, high = samples.min(initial=0), samples.max(initial=0)
-    if samples.dtype.kind in "bf" and high <= 1:
-        white = 1
-    elif samples.dtype.kind == "u" and samples.dtype.itemsize == 2 and high > 255:
-        white = 65535
-    else:
-        white = 255
-    if not 0 <= low <= high <= white:
-        raise InvalidInputError(
-            f"pixel values run from {low:g} to {high:g}; scale them to 0..1 or 0..255"
-        )
-    scaled = np.multiply(samples, 255 / white, dtype=np.float32)
-    pixels: Pixels = np.rint(scaled, out=scaled).astype(np.uint8)
-    return pixels
+def pixel_batch(images: NDArray[Any]) -> NDArray[Any]:
+    """Checks an array of images; gives [N, H, W], or [N, H, W, C] with 2 to 4 channels.
+
+    Bytes, booleans and fractions come back as uint8. Counts come back as they are, because only
+    a model's framing knows their depth.
+    """
+    images = channels_last(images)
+    if images.dtype == np.uint8:
+        return images
+    if images.dtype.kind not in "buif":
+        raise InvalidInputError(f"an image must hold numbers, not {images.dtype}")
+    if images.dtype.kind == "u":
+        return images
+    lows, highs = images.min(axis := tuple(range(1, images.ndim))), images.max(axis)
+    for row in np.flatnonzero((lows < 0) | ~np.isfinite(highs)):
+        low, high = float(lows[row]), float(highs[row])
+        if not np.isfinite(high - low) or Extent(low, high, images.dtype.kind == "f").is_signed(8):
+            raise InvalidInputError(
+                f"pixel values run from {low:g} to {high:g}; scale them to 0..1 or 0..255"
+            )
+    if images.dtype.kind in "bf" and highs.max(initial=0) <= 1 + OVERSHOOT:
+        return _from_fractions(images)
+    return images
 
 
-def pixel_batch(images: NDArray[Any]) -> Pixels:
-    """Checks an array of images; gives uint8 [N, H, W], or [N, H, W, C] with 2 to 4 channels."""
+def channels_last(images: NDArray[Any]) -> NDArray[Any]:
+    """A last axis of 1 to 4 is the channels. Only failing that is the axis after the batch's."""
+    if images.ndim == 4 and images.shape[3] > 4 and images.shape[1] in (1, 3, 4):
+        images = images.transpose(0, 2, 3, 1)
     if images.ndim not in (3, 4) or (images.ndim == 4 and not 1 <= images.shape[3] <= 4):
         raise InvalidInputError(
-            "an image must be shaped [height, width] or [height, width, 1 to 4 channels], "
-            f"not {list(images.shape[1:])}; a batch has images along one more, first, axis"
+            "an image must be shaped [height, width], [height, width, 1 to 4 channels] or "
+            f"[1, 3 or 4 channels, height, width], not {list(images.shape[1:])}; "
+            "a batch has images along one more, first, axis"
         )
-    if not 0 < images.shape[1] * images.shape[2] <= MAX_PIXELS:
-        raise InvalidInputError(
-            f"an image must have from 1 pixel to {MAX_PIXELS // 10**6} megapixels, "
-            f"not {images.shape[2]} x {images.shape[1]}"
-        )
-    return eight_bit(images[..., 0] if images.shape[3:] == (1,) else images)
+    check_shape(images.shape[1], images.shape[2])
+    return images[..., 0] if images.shape[3:] == (1,) else images
 
 
-def flatten(image: Image.Image) -> Image.Image:
-    """The picture as a viewer shows it: upright, opaque, and in mode L or RGB."""
-    image.load()
-    turn = _turn(image)
-    if image.mode in _DEEP_MODES:
-        image = _from_deep(image)
-    if image.has_transparency_data:
-        image = _on_backdrop(image)
-    elif image.mode not in ("L", "RGB"):
-        image = image.convert("L" if image.mode == "1" else "RGB")
-    return image if turn is None else image.transpose(turn)
-
-
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    if image.format == "JPEG" and not image.info.keys() & {"exif", "xmp"}:
-        return None  # the commonest case, for which Pillow's search is slow
-    try:
-        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # a damaged EXIF block leaves the pixels usable
-        return None
-
-
-def _from_deep(image: Image.Image) -> Image.Image:
-    samples = np.asarray(image)
-    if image.mode == "I" and 0 <= samples.min() <= samples.max() <= 65535:
-        samples = samples.astype(np.uint16)  # how Pillow opens 16-bit PNM
-    grey = eight_bit(samples)
-    if "transparency" in image.info:
-        grey = np.dstack([grey, eight_bit(samples != image.info["transparency"])])
-    return Image.fromarray(grey)
-
-
-def _on_backdrop(image: Image.Image) -> Image.Image:
-    """Composites on white or black, whichever leaves the visible part the more contrast."""
-    image = image.convert("LA" if image.mode in ("1", "L", "LA") else "RGBA")
-    alpha = image.getchannel("A")
-    visible = image.convert("L").histogram(mask=alpha)
-    is_light = sum(level * count for level, count in enumerate(visible)) > 127.5 * sum(visible)
-    backdrop = Image.new(image.mode[:-1], image.size, "black" if is_light else "white")
-    backdrop.paste(image, mask=alpha)
-    return backdrop
+def _from_fractions(images: NDArray[Any]) -> Pixels:
+    pixels = np.empty(images.shape, np.uint8)
+    step = max(1, _SAMPLES_A_STEP // max(1, images[:1].size))
+    for start in range(0, len(images), step):
+        pixels[start : start + step] = eight_bit(images[start : start + step], 0, 1)
+    return pixels

@@ -9,12 +9,13 @@ from PIL import Image
 
 from limner.arrays import Pixels
 from limner.errors import UnreadableImageError
-from limner.images.decoding import decode, open_header
+from limner.images.costs import Cost, file_cost
+from limner.images.decoding import DecoderErrors, open_file
 from limner.images.framing import Framing
-from limner.images.sources import ImageSource, file_or_pixels
+from limner.images.sources import ImageSource, file_or_raster
 
-# Given a file's pixel count before it is decoded; may hold it back until there is room.
-DecodeGate = Callable[[int], AbstractContextManager[object]]
+# Entered once a file's header is read, and left when it is framed; may wait until there is room.
+Admit = Callable[[Cost], AbstractContextManager[object]]
 
 
 class Prepared(NamedTuple):
@@ -23,34 +24,51 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    images: Sequence[ImageSource] | Pixels, framing: Framing, gate: DecodeGate = nullcontext
+    images: Sequence[ImageSource] | Pixels,
+    framing: Framing,
+    gate: Callable[[int], AbstractContextManager[object]] | None = None,
+    admit: Admit = nullcontext,
 ) -> Prepared:
-    """Frames a list of images, or a `pixel_batch`. An unreadable image spoils only itself."""
+    """Frames a list of images, or a uint8 `pixel_batch`. An unreadable image spoils only itself."""
     if isinstance(images, np.ndarray):
         return Prepared(framing.frame_pixels(images), {})
     framed = np.empty((len(images), *framing.shape), np.uint8)
     errors: dict[int, str] = {}
     for position, image in enumerate(images):
         try:
-            framed[position - len(errors)] = prepare_one(image, framing, gate)
+            framed[position - len(errors)] = prepare_one(image, framing, gate, admit)
         except UnreadableImageError as error:
             errors[position] = str(error)
     return Prepared(framed[: len(images) - len(errors)], errors)
 
 
+def prepare_one(
+    image: ImageSource,
+    framing: Framing,
+    gate: Callable[[int], AbstractContextManager[object]] | None = None,
+    admit: Admit = nullcontext,
+) -> Pixels:
+    if gate:
+        return _read(image, framing, lambda cost: gate(cost.memory // 40), framing.frame)
+    return _read(image, framing, admit, framing.frame)
+
+
 def read_picture(image: ImageSource, framing: Framing) -> Image.Image:
-    """The unframed picture, in mode L or RGB, and no larger than `framing` makes it decode."""
-    content = file_or_pixels(image)
-    return decode(
-        open_header(content, framing) if isinstance(content, bytes) else Image.fromarray(content)
-    )
+    """The unframed picture, in mode L or RGB, reduced as far as `framing` allows."""
+    return Image.fromarray(_read(image, framing, nullcontext, np.asarray))
 
 
-def prepare_one(image: ImageSource, framing: Framing, gate: DecodeGate = nullcontext) -> Pixels:
-    content = file_or_pixels(image)
-    if isinstance(content, bytes):
-        opened = open_header(content, framing)
-        with gate(opened.width * opened.height):
-            return framing.frame(decode(opened))
-    framed: Pixels = framing.frame_pixels(content[None])[0]
-    return framed
+def _read(
+    image: ImageSource, framing: Framing, admit: Admit, finish: Callable[[Pixels], Pixels]
+) -> Pixels:
+    content = file_or_raster(image)
+    if not isinstance(content, bytes):
+        with DecoderErrors():
+            return finish(framing.flatten(content))
+    with DecoderErrors():
+        file = open_file(content, framing)
+    with admit(file_cost(file, framing)):
+        with DecoderErrors():
+            picture = framing.flatten(file.read())
+        del file  # and with it the decoder's copy
+        return finish(picture)

@@ -10,10 +10,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageDraw, ImageOps
 
 from limner import LimnerError, Outcome
-from limner.images.decoding import open_header
+from limner.images.decoding import open_file
 from limner.images.framing import Framing
 from limner.images.preparing import prepare, prepare_one
-from tests.support.environment import SNEAKER
+from tests.support.environment import ROOT, SNEAKER
 from tests.support.pictures import encoded, photographed, png_header
 
 FRAMING = Framing("object", 28, 28)
@@ -35,8 +35,11 @@ def white_first_palette():
 FORMS = {
     **{
         kind: encoded(PHOTO.convert("RGB"), kind)
-        for kind in ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
+        for kind in ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
     },
+    "HEIC": (ROOT / "tests/data/sneaker.heic").read_bytes(),
+    "channels first": np.stack([PIXELS] * 3),
+    "open file": io.BytesIO(encoded(PHOTO)),
     "grey paper": encoded(photographed(PIXELS, paper=180, size=(400, 210))),
     "black, in alpha only": encoded(with_alpha(0, ~LEVELS)),
     "white, in alpha only": encoded(with_alpha(255, ~LEVELS)),
@@ -105,7 +108,7 @@ def test_framed_pixels_are_not_even_copied(images):
 
 
 def test_a_large_jpeg_decodes_small():
-    assert open_header(FORMS["12 megapixels"], FRAMING).size == (500, 375)
+    assert open_file(FORMS["12 megapixels"], FRAMING).read().size == (500, 375)
 
 
 @given(
@@ -117,6 +120,7 @@ def test_a_large_jpeg_decodes_small():
         st.booleans(),
         st.sampled_from(["dark", "light"]),
         st.sampled_from([0.6, 1]),
+        quick=st.booleans(),
     ),
     size=st.just((8, 8)) | array_shapes(min_dims=2, max_dims=2, max_side=40),
     channels=st.sampled_from([(), (2,), (3,), (4,)]),
@@ -157,9 +161,9 @@ def test_an_unreadable_file_spoils_only_itself(model, file, message):
     [
         (PIXELS / 127 - 1, "scale them"),
         (PIXELS * np.nan, "scale them"),
-        (PIXELS.astype(int) * 9, "scale them"),
+        ((PIXELS / 255 - 0.13) / 0.31, "scale them"),
         (PIXELS.ravel(), "shaped"),
-        (np.stack([PIXELS] * 3), "shaped"),
+        (np.stack([PIXELS] * 7), "shaped"),
         (PIXELS[:0], "1 pixel"),
         (7, "not int"),
     ],
