@@ -1,6 +1,7 @@
 # limner, Prometheus and Grafana, published on loopback only:
 #   docker compose -f deploy/compose.yaml up --build
 # To serve your own models: MODELS=/path/to/folder LIMNER_MODELS=/models docker compose ...
+# To keep declined pictures: LIMNER_KEEP_DECLINED=/declined docker compose ...
 name: limner
 
 x-confined: &confined
@@ -11,14 +12,15 @@ x-confined: &confined
 services:
   limner:
     <<: *confined
-    image: limner
+    image: limner:0.2.0
     build: {context: .., dockerfile: deploy/Dockerfile}
     read_only: true
     stop_grace_period: 30s
     environment:
       LIMNER_MODELS: ${LIMNER_MODELS:-}
-    volumes: ["${MODELS:-../service/limner/models}:/models:ro"]
-    ports: ["127.0.0.1:50051:50051", "127.0.0.1:9464:9464"]
+      LIMNER_KEEP_DECLINED: ${LIMNER_KEEP_DECLINED:-}
+    volumes: ["${MODELS:-../service/limner/models}:/models:ro", "declined:/declined"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8000:8000", "127.0.0.1:9464:9464"]
 
   prometheus:
     <<: *confined
@@ -54,4 +56,5 @@ services:
     depends_on: [prometheus]
 
 volumes:
+  declined:
   prometheus:

@@ -1,6 +1,9 @@
 import json
+import re
 import secrets
+import tomllib
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import trustme
@@ -128,6 +131,37 @@ def test_that_check_can_fail(kubectl, fault):
     assert dry_run(
         kubectl, run(program("kustomize"), "build", TREES[0]).stdout.replace(*fault)
     ).returncode
+
+
+def built(tree):
+    documents = yaml.safe_load_all(run(program("kustomize"), "build", tree).stdout)
+    return {document["kind"]: document["spec"] for document in documents if "spec" in document}
+
+
+def test_the_gpu_overlay_never_asks_for_more_gpus_than_it_has_replicas():
+    objects = built(KUBERNETES / "overlays/gpu")
+    assert "HorizontalPodAutoscaler" not in objects
+    assert objects["Deployment"]["replicas"] == 2
+    assert objects["Deployment"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
+
+
+@pytest.mark.parametrize("name", ["Dockerfile", "Dockerfile.gpu"])
+def test_each_port_of_an_image_can_be_reached(name):
+    objects = built(TREES[0])
+    (container,) = objects["Deployment"]["template"]["spec"]["containers"]
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    exposed = re.search(r"EXPOSE (.*)", (ROOT / "deploy" / name).read_text())[1]
+    assert set(map(int, exposed.split())) == set(ports.values())
+    rules = objects["NetworkPolicy"]["ingress"]
+    assert {port["port"] for rule in rules for port in rule["ports"]} == set(ports)
+    assert {port["targetPort"] for port in objects["Service"]["ports"]} == set(ports)
+
+
+def test_every_image_tag_is_the_projects_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    files = [ROOT / "docs/deploying.md", *filter(Path.is_file, (ROOT / "deploy").rglob("*"))]
+    tags = {tag for file in files for tag in re.findall(r"limner:(\d+\.[\d.]+)", file.read_text())}
+    assert tags == {version}
 
 
 def test_compose_is_valid_on_loopback_and_mounts_what_exists():

@@ -16,7 +16,7 @@ def test_each_alert_fires_stays_quiet_and_is_documented():
     cases = Path(__file__).with_name("alerts_test.yaml")
     for alert in re.findall(r"alert: (\w+)", (MONITORING / "alerts.yaml").read_text()):
         assert alert in cases.read_text()
-        assert alert in (ROOT / "docs/operations.md").read_text()
+        assert alert in (ROOT / "docs/deploying.md").read_text()
     run(program("promtool"), "test", "rules", cases)
 
 

@@ -14,7 +14,7 @@ from limner_exporter.datasets import fashion_mnist, read_dataset
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/data/fashion-sample.npz"
-SNEAKER = ROOT / "samples/sneaker.png"
+SNEAKER = ROOT / "service/limner/samples/sneaker.png"
 LIMNER = [sys.executable, "-m", "limner"]
 
 

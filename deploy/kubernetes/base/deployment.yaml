@@ -3,8 +3,11 @@ kind: Deployment
 metadata:
   name: limner
 spec:
+  # An old pod goes only when every client can know of its successor: a cluster's DNS may be 30
+  # seconds behind, and a stock gRPC client looks a name up at most every 30.
+  minReadySeconds: 65
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
   template:
     spec:
       automountServiceAccountToken: false
@@ -26,13 +29,15 @@ spec:
             matchLabels: {app.kubernetes.io/name: limner}
       containers:
         - name: limner
-          image: limner:0.1.0
+          image: limner:0.2.0
           env:
             - {name: LIMNER_DRAIN_DELAY, value: "5"}
             - {name: LIMNER_GRACE_PERIOD, value: "20"}
+            # Clients look the name up again as they reconnect. Keep this under minReadySeconds.
             - {name: LIMNER_MAX_CONNECTION_AGE, value: "60"}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8000}
             - {name: metrics, containerPort: 9464}
           startupProbe:
             httpGet: {path: /readyz, port: metrics}

@@ -9,7 +9,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: limner}
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: grpc}]
+    - ports: [{port: grpc}, {port: http}]
       from:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: limner}

@@ -5,6 +5,7 @@ metadata:
 spec:
   ports:
     - {name: grpc, port: 50051, targetPort: grpc}
+    - {name: http, port: 8000, targetPort: http}
 ---
 # Resolves to every ready pod, so that a client can balance calls and not only connections.
 apiVersion: v1
@@ -15,4 +16,5 @@ spec:
   clusterIP: None
   ports:
     - {name: grpc, port: 50051, targetPort: grpc}
+    - {name: http, port: 8000, targetPort: http}
     - {name: metrics, port: 9464, targetPort: metrics}

@@ -4,7 +4,7 @@ kind: PrometheusRule
 metadata:
   name: limner
 spec:
-  # docs/operations.md says what to do about each.
+  # docs/deploying.md says what to do about each.
   groups:
     - name: limner
       rules:
