@@ -2,6 +2,7 @@
 
 from limner.client.asynchronous import AsyncClient
 from limner.client.blocking import Client
-from limner.client.connection import ServiceError, Tls
+from limner.client.retrying import ServiceError
+from limner.client.tls import Tls
 
 __all__ = ["AsyncClient", "Client", "ServiceError", "Tls"]

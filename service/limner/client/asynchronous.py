@@ -1,33 +1,22 @@
 import asyncio
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Self
 
-import grpc
-import numpy as np
-
-from limner.client.connection import DEFAULT_TARGET, DEFAULT_TIMEOUT, Connection, Target, Tls
-from limner.client.requests import Batch, explain_request
-from limner.images.sources import ImageBatch, ImageSource, array_or_list, checked_image
+from limner.client.connection import DEFAULT_TARGET, DEFAULT_TIMEOUT, Connection, Target
+from limner.client.requests import Requests
+from limner.client.session import Session
+from limner.client.tls import Tls
+from limner.images.sources import ImageBatch, ImageSource, checked_image
 from limner.results.explanation import Explanation
 from limner.results.prediction import Prediction
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
-from limner.v1.classifier_pb2_grpc import ClassifierServiceStub
-
-
-class _Waiter(NamedTuple):
-    image: ImageSource
-    future: asyncio.Future[Prediction]
-
-
-_Options = tuple[int, str, float | None]  # top_k, model, timeout
 
 
 class AsyncClient:
     """`Client` for asyncio, with the same arguments. Use it as an async context manager.
 
-    `classify` calls made in one turn of the event loop travel as one message. The busier the loop,
-    the more calls share a turn; a lone call waits for nothing.
+    `classify` calls made in one turn of the event loop travel together. The busier the loop, the
+    more calls share a turn; a lone call waits for nothing. Each loop gets its own connections.
     """
 
     def __init__(
@@ -37,60 +26,43 @@ class AsyncClient:
         model: str = "",
         timeout: float = DEFAULT_TIMEOUT,
         tls: Tls | None = None,
+        min_confidence: float | None = None,
+        max_strangeness: float | None = None,
     ) -> None:
-        self._model, self._timeout = model, timeout
+        self._requests = Requests(
+            model, timeout, min_confidence=min_confidence, max_strangeness=max_strangeness
+        )
         self._connection = Connection(target, tls)
-        self._gathering: dict[_Options, list[_Waiter]] = {}
-        self._sending: set[asyncio.Task[None]] = set()
+        self._sessions: dict[asyncio.AbstractEventLoop, Session] = {}
 
     async def classify(
         self, image: ImageSource, *, top_k: int = 0, model: str = "", timeout: float | None = None
     ) -> Prediction:
-        loop, options = asyncio.get_running_loop(), (top_k, model, timeout)
         # Checked now, so that one caller's mistake cannot fail the message that others share.
-        waiter = _Waiter(checked_image(image), loop.create_future())
-        if options not in self._gathering:
-            self._gathering[options] = []
-            task = loop.create_task(self._send_gathered(options))
-            self._sending.add(task)
-            task.add_done_callback(self._sending.discard)
-        self._gathering[options].append(waiter)
-        return await waiter.future
+        return await self._session().gather(checked_image(image), (top_k, model, timeout))
 
     async def classify_batch(
         self, images: ImageBatch, *, top_k: int = 0, model: str = "", timeout: float | None = None
     ) -> list[Prediction]:
-        sources = array_or_list(images)
-        batch = Batch(sources, model or self._model, top_k)
-        timeout = self._timeout if timeout is None else timeout
-        messages = batch.messages()
-        may_block = isinstance(sources, list) and not all(
-            isinstance(s, bytes | np.ndarray) for s in sources
-        )
-        with self._connection.errors():
-            while (
-                message := await asyncio.to_thread(next, messages, None)
-                if may_block
-                else next(messages, None)
-            ):
-                positions, request = message
-                batch.record(positions, await self._stub.Classify(request, timeout=timeout))
-        return batch.predictions
+        return await self._session().classify_batch(images, (top_k, model, timeout))
 
     async def explain(self, image: ImageSource, *, model: str = "") -> Explanation:
-        request = await asyncio.to_thread(explain_request, image, model or self._model)
-        with self._connection.errors():
-            return wire.explanation_from(await self._stub.Explain(request, timeout=self._timeout))
+        request = await asyncio.to_thread(self._requests.explain, image, model)
+        return wire.explanation_from(
+            await self._session().call("Explain", request, self._requests.timeout)
+        )
 
     async def list_models(self) -> list[pb.ModelInfo]:
-        with self._connection.errors():
-            reply = await self._stub.ListModels(pb.ListModelsRequest(), timeout=self._timeout)
+        reply = await self._session().call(
+            "ListModels", pb.ListModelsRequest(), self._requests.timeout
+        )
         return list(reply.models)
 
     async def close(self) -> None:
-        """Lets the `classify` calls under way finish first."""
-        await asyncio.gather(*self._sending)
-        await self._channel.close()
+        """Lets the `classify` calls under way finish first. A later call connects again."""
+        session = self._session()
+        del self._sessions[asyncio.get_running_loop()]
+        await session.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,31 +70,12 @@ class AsyncClient:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def _send_gathered(self, options: _Options) -> None:
-        top_k, model, timeout = options
-        waiters = [waiter for waiter in self._gathering.pop(options) if not waiter.future.done()]
-        try:
-            images = [waiter.image for waiter in waiters]
-            predictions = await self.classify_batch(
-                images, top_k=top_k, model=model, timeout=timeout
-            )
-            for (_, future), prediction in zip(waiters, predictions, strict=True):
-                if not future.done():  # its caller may have been cancelled meanwhile
-                    future.set_result(prediction)
-        except Exception as error:
-            for _, future in waiters:
-                if not future.done():
-                    future.set_exception(error)
-        except asyncio.CancelledError:
-            for _, future in waiters:
-                future.cancel()
-            raise
-
-    @cached_property
-    def _channel(self) -> Any:
-        """Opened on first use, as a channel belongs to the loop that is running then."""
-        return self._connection.open(grpc.aio)
-
-    @cached_property
-    def _stub(self) -> ClassifierServiceStub:
-        return ClassifierServiceStub(self._channel)
+    def _session(self) -> Session:
+        """The running loop's. A new one closes those that ended loops have left behind."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._sessions:
+            session = self._sessions[loop] = Session(self._connection, self._requests)
+            for other in list(self._sessions):
+                if other.is_closed() and (ended := self._sessions.pop(other, None)):
+                    session.tidy_after(ended)
+        return self._sessions[loop]

@@ -1,85 +1,135 @@
 """Turns a batch of any mix of images into requests within the limits, and collects the replies."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, cast
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from limner.arrays import Pixels
+from limner.client.pacing import Pace
 from limner.errors import UnreadableImageError
-from limner.images.sources import ImageSource, file_or_pixels
+from limner.images.decoding import decoding_seconds
+from limner.images.sources import ImageBatch, ImageSource, array_or_list, file_or_pixels
 from limner.limits import MAX_MESSAGE_BYTES, MAX_TOP_ENTRIES
 from limner.results.prediction import Prediction, check_top_k
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
 
-# Well under the server's limits, so that a deadline suits any message and a retry is cheap.
-_IMAGES_A_MESSAGE = 2048
+# Well under the server's limits, so that several can be under way and a retry is cheap.
+_IMAGES_A_MESSAGE = 1024
 _BYTES_A_MESSAGE = 8 * 2**20
 _MAX_IMAGE_BYTES = MAX_MESSAGE_BYTES - 1024  # the rest of the request needs room too
 
-Message = tuple[Sequence[int], pb.ClassifyRequest]  # and the positions of its images in the batch
+Options = tuple[int, str, float | None]  # one call's top_k, model and timeout
+
+
+class Message(NamedTuple):
+    positions: Sequence[int]  # of its images in the batch
+    request: pb.ClassifyRequest
+
+
+class Requests:
+    """Makes one client's requests, from its defaults and what it has learnt of each model."""
+
+    def __init__(self, model: str, timeout: float, **thresholds: float | None) -> None:
+        self._model, self.timeout = model, timeout
+        self._thresholds = {name: value for name, value in thresholds.items() if value is not None}
+        self._paces: dict[str, Pace] = defaultdict(Pace)
+
+    def batch(self, images: ImageBatch, options: Options, width: Callable[[], int]) -> "Batch":
+        top_k, model, timeout = options
+        check_top_k(top_k)
+        model, timeout = model or self._model, self.timeout if timeout is None else timeout
+        fields = {"model": model, "top_k": min(top_k, MAX_TOP_ENTRIES), **self._thresholds}
+        return Batch(array_or_list(images), fields, timeout, self._paces[model], width)
+
+    def explain(self, image: ImageSource, model: str) -> pb.ExplainRequest:
+        content, _ = _sendable(image)
+        fields: dict[str, Any] = {"model": model or self._model, **self._thresholds}
+        if isinstance(content, bytes):
+            return pb.ExplainRequest(file=content, **fields)
+        return pb.ExplainRequest(pixels=wire.pixels_message(content[None]), **fields)
 
 
 class Batch:
-    """Send each of `messages`, `record` its reply, and `predictions` is whole."""
+    """Send each of `messages`, `record` its reply, and `predictions` is whole.
 
-    def __init__(self, images: Pixels | list[ImageSource], model: str, top_k: int) -> None:
-        check_top_k(top_k)
-        self._images, self._model, self._top_k = images, model, min(top_k, MAX_TOP_ENTRIES)
-        self._most_images = min(_IMAGES_A_MESSAGE, MAX_TOP_ENTRIES // max(1, self._top_k))
+    Every message has `fields`, and `width` says how many may be under way at once.
+    """
+
+    def __init__(
+        self,
+        images: Pixels | list[ImageSource],
+        fields: dict[str, Any],
+        timeout: float,
+        pace: Pace,
+        width: Callable[[], int],
+    ) -> None:
+        self.images, self.timeout, self.pace = images, timeout, pace
+        self._fields, self._width = fields, width
+        self._most_images = min(_IMAGES_A_MESSAGE, MAX_TOP_ENTRIES // max(1, fields["top_k"]))
         self.predictions = cast(list[Prediction], [None] * len(images))
 
     def messages(self) -> Iterator[Message]:
-        """Reads files only as their message is needed."""
-        images = self._images
+        """Reads files only as their message is needed, and sizes each by the replies so far."""
+        images = self.images
         if isinstance(images, np.ndarray) and images[:1].nbytes <= _BYTES_A_MESSAGE:
-            step = min(self._most_images, _BYTES_A_MESSAGE // max(1, images[:1].nbytes))
-            for start in range(0, len(images), step):
-                part = images[start : start + step]
-                yield (
-                    range(start, start + len(part)),
-                    self._request(pixels=wire.pixels_message(part)),
-                )
-        else:
-            yield from self._grouped(images)
+            return self._sliced(images)
+        return self._grouped(images)
 
-    def record(self, positions: Sequence[int], reply: pb.ClassifyResponse) -> None:
-        for position, message in zip(positions, reply.predictions, strict=True):
-            self.predictions[position] = wire.prediction_from(message, self._top_k > 0)
+    def is_whole_in(self, message: Message) -> bool:
+        return len(message.positions) == len(self.predictions)
+
+    def record(self, message: Message, reply: pb.ClassifyResponse, sent_at: float) -> None:
+        self.pace.learn(len(message.positions), time.monotonic() - sent_at, self.timeout)
+        for position, found in zip(message.positions, wire.predictions_from(reply), strict=True):
+            self.predictions[position] = found
+
+    def _seconds_a_message(self) -> float:
+        return self.pace.seconds_a_message(self.timeout, self._width())
+
+    def _sliced(self, images: Pixels) -> Iterator[Message]:
+        start, most = 0, min(self._most_images, _BYTES_A_MESSAGE // max(1, images[:1].nbytes))
+        while start < len(images):
+            in_time = int(self._seconds_a_message() / self.pace.seconds_an_image)
+            part = images[start : start + max(1, min(most, in_time))]
+            request = self._request(pixels=wire.pixels_message(part))
+            yield Message(range(start, start + len(part)), request)
+            start += len(part)
 
     def _grouped(self, images: Iterable[ImageSource]) -> Iterator[Message]:
         """A message holds files, or pixels of one shape."""
         groups: dict[object, dict[int, Any]] = {}
-        count = held = 0
+        is_alone = len(self.predictions) == 1
+        count, held, seconds = 0, 0, 0.0 if is_alone else self._seconds_a_message()
         for position, image in enumerate(images):
             try:
                 content, size = _sendable(image)
             except UnreadableImageError as error:
                 self.predictions[position] = Prediction.unreadable(error)
                 continue
-            if count == self._most_images or held + size > _BYTES_A_MESSAGE:
+            decoding = (
+                0 if is_alone or not isinstance(content, bytes) else decoding_seconds(content)
+            )
+            is_late = decoding + self.pace.seconds_an_image > seconds
+            if count and (is_late or count == self._most_images or held + size > _BYTES_A_MESSAGE):
                 yield from map(self._message, groups.values())
-                groups, count, held = {}, 0, 0
+                groups, count, held, seconds = {}, 0, 0, self._seconds_a_message()
             groups.setdefault(getattr(content, "shape", None), {})[position] = content
             count, held = count + 1, held + size
+            seconds -= decoding + self.pace.seconds_an_image
         yield from map(self._message, groups.values())
 
     def _message(self, group: dict[int, Any]) -> Message:
         contents = list(group.values())
         if isinstance(contents[0], bytes):
-            return list(group), self._request(files=contents)
-        return list(group), self._request(pixels=wire.pixels_message(np.array(contents)))
+            return Message(list(group), self._request(files=contents))
+        return Message(list(group), self._request(pixels=wire.pixels_message(np.array(contents))))
 
     def _request(self, **images: Any) -> pb.ClassifyRequest:
-        return pb.ClassifyRequest(model=self._model, top_k=self._top_k, **images)
-
-
-def explain_request(image: ImageSource, model: str) -> pb.ExplainRequest:
-    content, _ = _sendable(image)
-    if isinstance(content, bytes):
-        return pb.ExplainRequest(model=model, file=content)
-    return pb.ExplainRequest(model=model, pixels=wire.pixels_message(content[None]))
+        return pb.ClassifyRequest(**self._fields, **images)
 
 
 def _sendable(image: ImageSource) -> tuple[bytes | Pixels, int]:

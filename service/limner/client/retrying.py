@@ -1,0 +1,97 @@
+"""Which failed calls are sent again, and when."""
+
+import random
+import time
+
+import grpc
+from grpc import StatusCode
+
+from limner.client.balancing import Balancer, Link
+from limner.errors import LimnerError
+
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 0.5
+_PATIENCE_SECONDS = 10  # enough for a server to restart
+_FIRST_PATIENCE_SECONDS = 3  # a target that has never answered is more likely wrong
+
+# In an UNAVAILABLE's details, each shows that no worker started on the request. The first is a
+# draining server's, and the rest are gRPC's own.
+_NOT_STARTED = (
+    "shutting down",
+    "connections to all backends failing",
+    "failed to connect to all addresses",
+    "errors resolving",
+    "DNS resolution failed",
+    "empty address list",
+)
+
+
+class ServiceError(LimnerError, grpc.RpcError):
+    """A call failed."""
+
+    def __init__(self, target: str, code: StatusCode, details: str) -> None:
+        super().__init__(target, code, details)
+        self._target, self._code, self._details = target, code, details
+
+    def __str__(self) -> str:
+        if self._code != StatusCode.UNAVAILABLE:
+            return f"{self._code.name}: {self._details}"
+        if _may_have_started(self._code, self._details):
+            return (
+                f"the call to {self._target} was cut off ({self._details}); "
+                "see the server's log, as the request itself may have stopped a worker"
+            )
+        return (
+            f"no server answers at {self._target} ({self._details}); "
+            "start `limner serve`, or check the target and the TLS settings"
+        )
+
+    def code(self) -> StatusCode:
+        return self._code
+
+    def details(self) -> str:
+        return self._details
+
+
+def _may_have_started(code: StatusCode, details: str) -> bool:
+    return code == StatusCode.UNAVAILABLE and not any(words in details for words in _NOT_STARTED)
+
+
+# A stopping grpcio server cancels the calls that it has not started on.
+UNREACHED = frozenset({StatusCode.UNAVAILABLE, StatusCode.CANCELLED})
+# A message that is sent beside others of its batch may have been crowded out by them.
+UNREACHED_OR_REFUSED = UNREACHED | {StatusCode.RESOURCE_EXHAUSTED}
+Codes = frozenset[StatusCode]
+
+
+class Retries:
+    """One message's attempts. If it may have reached a worker that then died, it is sent only once
+    more: it may be what killed the worker."""
+
+    _pause = _FIRST_PAUSE_SECONDS
+    _give_up_at: float | None = None
+    _was_cut_off = False
+
+    def __init__(self, balancer: Balancer, timeout: float, codes: Codes) -> None:
+        self._balancer, self._codes = balancer, codes
+        self.deadline = time.monotonic() + timeout
+
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def pause_after(self, error: grpc.RpcError, link: Link) -> float:
+        """The seconds to wait before the next attempt. Raises ServiceError if there is none."""
+        balancer, code, details = self._balancer, error.code(), error.details() or ""
+        now, is_cut_off = time.monotonic(), _may_have_started(code, details)
+        if code in UNREACHED:
+            balancer.avoid(link)
+        if self._give_up_at is None:
+            patience = _PATIENCE_SECONDS if balancer.has_answered else _FIRST_PATIENCE_SECONDS
+            self._give_up_at = min(now + patience, self.deadline)
+        pause = self._pause * random.uniform(0.8, 1.2)
+        is_hopeless = balancer.is_closed or (is_cut_off and self._was_cut_off)
+        if code not in self._codes or is_hopeless or now + 2 * pause > self._give_up_at:
+            raise ServiceError(balancer.name, code, details) from None
+        self._was_cut_off |= is_cut_off
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        return pause
