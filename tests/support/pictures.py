@@ -3,9 +3,12 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+
+HEIC = (Path(__file__).parents[1] / "data/sneaker.heic").read_bytes()  # no encoder is installed
 
 
 def encoded(image, kind="PNG", **options):

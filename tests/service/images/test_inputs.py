@@ -13,8 +13,8 @@ from limner import LimnerError, Outcome
 from limner.images.decoding import open_file
 from limner.images.framing import Framing
 from limner.images.preparing import prepare, prepare_one
-from tests.support.environment import ROOT, SNEAKER
-from tests.support.pictures import encoded, photographed, png_header
+from tests.support.environment import SNEAKER
+from tests.support.pictures import HEIC, encoded, photographed, png_header
 
 FRAMING = Framing("object", 28, 28)
 PIXELS = np.asarray(Image.open(SNEAKER))
@@ -37,7 +37,7 @@ FORMS = {
         kind: encoded(PHOTO.convert("RGB"), kind)
         for kind in ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
     },
-    "HEIC": (ROOT / "tests/data/sneaker.heic").read_bytes(),
+    "HEIC": HEIC,
     "channels first": np.stack([PIXELS] * 3),
     "open file": io.BytesIO(encoded(PHOTO)),
     "grey paper": encoded(photographed(PIXELS, paper=180, size=(400, 210))),
