@@ -1,0 +1,88 @@
+"""Lays one thumbnail over another, and measures what still differs."""
+
+import numpy as np
+
+from limner.arrays import Floats, Pixels
+from limner_exporter.choosing.copies.warps import (
+    blur,
+    blur_within,
+    disc,
+    gradients,
+    points,
+    soften,
+    unit,
+    warp,
+)
+
+# A level's points a side, the blur that it sees through, the blur that it subtracts, and its steps.
+_LEVELS = ((10, 2.3, 6.0, 4), (16, 1.1, 3.0, 4))
+_DAMPING = 0.02
+_LONGEST_STEP = 0.2
+_LEAST_OVERLAP = 0.4  # of the disc; scraps of any two pictures can be made to match
+
+
+def align(pictures: Pixels, others: Pixels, warps: Floats) -> tuple[Floats, Floats]:
+    """Fits `others` [N, K, n, n] to `pictures` [N, n, n], from the starting `warps` [N, K, 3, 3].
+
+    Gives the affine warps that it found, and the mismatch [N, K] under them: one minus the
+    correlation of the pictures' details. The method is inverse compositional Lucas-Kanade.
+    """
+    count, each = others.shape[:2]
+    others, warps = others.reshape(-1, *others.shape[2:]), warps.reshape(-1, 3, 3)
+    for side, fine, coarse, steps in _LEVELS:
+        fixed, moving = soften(pictures, fine, side), soften(others, fine)
+        details, solver = _linearise(fixed, coarse)
+        for _ in range(steps):
+            moved, weights = warp(moving, warps, side)
+            moved = unit(_details(moved, coarse) * weights).reshape(count, each, -1)
+            wanted = unit(details[:, None].repeat(each, 1).reshape(weights.shape) * weights)
+            step = (moved - wanted.reshape(moved.shape)) @ solver
+            warps = warps - warps[..., :2] @ step.reshape(-1, 2, 3).clip(
+                -_LONGEST_STEP, _LONGEST_STEP
+            )
+    mismatch = _mismatch(fixed.repeat(each, 0), *warp(moving, warps, side), coarse)
+    return warps.reshape(count, each, 3, 3), mismatch.reshape(count, each)
+
+
+def distortion(warps: Floats, aspects: Floats, other_aspects: Floats) -> Floats:
+    """How much more a warp stretches one way than the other: 0 for a crop, a tilt or a mirror.
+
+    Thumbnails are squeezed square, so a copy may be undistorted in either shape.
+    """
+    (a, b), (c, d) = np.moveaxis(warps[..., :2, :2], (-2, -1), (0, 1))
+    unsqueezed = _stretch(a * other_aspects / aspects, b * other_aspects, c / aspects, d)
+    return np.minimum(_stretch(a, b, c, d), unsqueezed)
+
+
+def _stretch(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
+    """2 (σ₁ − σ₂) / (σ₁ + σ₂), for the singular values of [[a, b], [c, d]]."""
+    turning, mirroring = np.hypot(a + d, c - b), np.hypot(a - d, c + b)
+    ratio: Floats = 2 * np.minimum(turning, mirroring) / (np.maximum(turning, mirroring) + 1e-6)
+    return ratio
+
+
+def _details(pictures: Floats, coarse: float) -> Floats:
+    return (pictures - blur(pictures, coarse)) * disc(pictures.shape[-1])
+
+
+def _linearise(fixed: Floats, coarse: float) -> tuple[Floats, Floats]:
+    """The details, and the matrix [N, pixel, 6] from a change in them to the warp that makes it."""
+    count, side = len(fixed), fixed.shape[-1]
+    details = _details(fixed, coarse)
+    slopes = np.stack(gradients(fixed), axis=1)[:, :, None] * points(side).reshape(3, side, side)
+    lengths = np.linalg.norm(details, axis=(1, 2), keepdims=True) + np.float32(0.1)
+    effects = _details(slopes, coarse).reshape(count, 6, -1) / lengths
+    direction = unit(details)[:, None]
+    effects -= effects @ direction.mT * direction  # a change of contrast is no movement
+    normal = effects @ effects.mT
+    damping = _DAMPING * np.trace(normal, axis1=1, axis2=2) / 6 + np.float32(1e-3)
+    normal += damping[:, None, None] * np.eye(6, dtype=np.float32)
+    return details, effects.mT @ np.linalg.inv(normal)
+
+
+def _mismatch(fixed: Floats, moved: Floats, weights: Floats, coarse: float) -> Floats:
+    shared = weights * disc(fixed.shape[-1])
+    first, second = (unit((p - blur_within(p, shared, coarse)) * shared) for p in (fixed, moved))
+    overlaps = shared.sum(axis=(1, 2)) >= _LEAST_OVERLAP * disc(fixed.shape[-1]).sum()
+    mismatch: Floats = (1 - np.einsum("ij,ij->i", first, second) * overlaps).clip(0, 1)
+    return mismatch
