@@ -6,6 +6,10 @@ from tests.support.environment import LIMNER, module, program
 from tests.support.servers import background
 
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+_OWN = ("http://127.0.0.1:", "file:", "data:")
+_PATIENCE_MS = 60_000
+
+PHONE = {"width": 390, "height": 844}
 
 
 @contextmanager
@@ -24,8 +28,34 @@ def chromium():
         yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
 
 
+@contextmanager
+def watched_page(browser, **options):
+    """Fails if the page throws, opens a dialog or fetches from elsewhere."""
+    page, faults = browser.new_page(**options), []
+    page.set_default_timeout(_PATIENCE_MS)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog))
+    page.on("request", lambda request: request.url.startswith(_OWN) or faults.append(request.url))
+    try:
+        yield page
+    finally:
+        page.close()
+    assert not faults
+
+
+def expect(locator):
+    api = module("playwright.sync_api")
+    api.expect.set_options(timeout=_PATIENCE_MS)
+    return api.expect(locator)
+
+
+def width_of(page):
+    return page.evaluate("document.documentElement.scrollWidth")
+
+
 def stroke(page, *points):
     """Drags the mouse through points of the pad, given from 0 to 1."""
+    page.locator("#pad").scroll_into_view_if_needed()
     box = page.locator("#pad").bounding_box()
     for place, (x, y) in enumerate(points):
         page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=4)

@@ -1,114 +1,155 @@
-"""Measures a model on labelled images."""
+"""Measures a model on labelled images that it was not built from."""
 
 import os
-import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from limner.arrays import Indices, Pixels
+from limner.arrays import Indices
 from limner.model.running import Model
-from limner.results.prediction import Outcome, Verdicts
-from limner_exporter.assessing.quality import Flags, share, summarise
+from limner.results.prediction import Outcome
+from limner_exporter.assessing.answers import Answers, answer
+from limner_exporter.assessing.comparison import compare
+from limner_exporter.assessing.quality import Flags, summarise
+from limner_exporter.assessing.targets import target_table
 from limner_exporter.datasets import Dataset, read_dataset
 from limner_exporter.errors import DataError
-from limner_exporter.loading import frame_dataset
 from limner_exporter.progress import log
+
+Source = str | os.PathLike[str]
+
+HEADLINES = "accuracy", "coverage", "accuracy_when_answered", "calibration_error"
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A row for each readable image."""
+    """An unreadable image counts as wrong, and as declined with no confidence."""
 
-    model: Model
+    source: str
     dataset: Dataset
-    rows: Indices  # in the data set
-    framed: Pixels
-    truth: Indices  # in the model's labels; -1 for a class that it lacks
-    verdicts: Verdicts
+    answers: Answers
+    is_copy: Flags | None  # of a training image; None if the training data was not given
+    old: Answers | None  # those of the model to compare with
 
-    @property
-    def is_right(self) -> Flags:
-        return np.equal(self.verdicts.best_guess, self.truth)
-
-    @property
-    def is_answered(self) -> Flags:
-        return np.equal(self.verdicts.outcome, Outcome.ANSWERED)
-
-    def confusion(self) -> Indices:
-        """[true class, best guess]"""
-        count, known = len(self.model.labels), self.truth >= 0
-        pairs = self.truth[known] * count + self.verdicts.best_guess[known]
-        return np.bincount(pairs, minlength=count * count).reshape(count, count)
+    @cached_property
+    def rows(self) -> Indices:
+        """Those that are measured."""
+        is_copy = False if self.is_copy is None else self.is_copy
+        return np.flatnonzero(~(self.answers.is_trained_on | is_copy))
 
     def figures(self) -> dict[str, Any]:
-        """An unreadable image counts as wrong, and as declined with no confidence."""
-        is_right, is_answered, verdicts = self.is_right, self.is_answered, self.verdicts
-        unreadable = len(self.dataset) - len(self.rows)
-        padding = (0, unreadable)
-        outcomes = {str(outcome): int((verdicts.outcome == outcome).sum()) for outcome in Outcome}
-        classes = [
-            {
-                "label": label,
-                "images": int((members := self.truth == index).sum()),
-                "recall": share(is_right[members]),
-                "precision": share(is_right[verdicts.best_guess == index]),
-                "coverage": share(is_answered[members]),
-            }
-            for index, label in enumerate(self.model.labels)
-        ]
+        """As `--json` prints them. A share of no images is None."""
+        answers, rows, model = self.answers, self.rows, self.answers.model
+        confusion = self._confusion()
+        classes, known = self._classes(confusion), len(model.labels)
         return {
-            "model": self.model.name,
-            "model_version": self.model.version,
-            **summarise(
-                np.pad(is_right, padding),
-                np.pad(is_answered, padding),
-                np.pad(verdicts.confidence, padding),
-            ),
-            "outcomes": outcomes | {"unreadable": unreadable},
-            "classes": classes,
-            "confusion": self.confusion().tolist(),
+            "model": model.name,
+            "model_version": model.version,
+            "data": self.source,
+            "part": self.dataset.origin.part or None,
+            "left_out": self._left_out(),
+            **self._headlines(),
+            "outcomes": {str(each): int(answers.has(each)[rows].sum()) for each in Outcome},
+            "held_out": model.card.held_out,
+            "thresholds": asdict(model.thresholds),
+            "targets": target_table(answers, rows, self.dataset.groups),
+            "classes": classes[:known],
+            "lacking_classes": [row for row in classes[known:] if row["images"]],
+            "confusion": confusion[:known].tolist(),
+            "mistakes": [
+                {"file": self.dataset.image_name(row), **answers.describe(row)}
+                for row in self.mistakes().tolist()
+            ],
+            "unreadable": [
+                {"file": self.dataset.image_name(row), "error": error}
+                for row, error in sorted(answers.errors.items())
+            ],
+            "against": self.old and compare(answers, self.old, rows, self.dataset),
         }
 
+    def mistakes(self) -> Indices:
+        """The readable rows that were guessed wrong: answered first, and the surest first."""
+        answers = self.answers
+        rows = self.rows[(~answers.is_right & (answers.best_guess >= 0))[self.rows]]
+        return rows[np.lexsort((-answers.confidence[rows], ~answers.has(Outcome.ANSWERED)[rows]))]
 
-def evaluate(model: Model, data: str | os.PathLike[str]) -> Evaluation:
-    dataset = read_dataset(data, "test")
-    places = _places(dataset.labels, model.labels)
-    framed, rows = frame_dataset(dataset, model.framing, verb="Counted as wrong")
-    if not len(rows):
-        raise DataError(f"no image in {data} can be read")
-    return Evaluation(
-        model, dataset, rows, framed, places[dataset.classes[rows]], model.run(framed)
-    )
+    def _left_out(self) -> dict[str, int | None]:
+        """None for what could not be looked for."""
+        answers, is_copy = self.answers, self.is_copy
+        trained = int(answers.is_trained_on.sum())
+        copies = len(self.dataset) - len(self.rows) - trained
+        return {
+            "training_images": trained if answers.knows_training_images else None,
+            "near_copies": None if is_copy is None else copies,
+        }
+
+    def _headlines(self) -> dict[str, Any]:
+        answers, rows = self.answers, self.rows
+        if not len(rows):
+            return {"images": 0} | dict.fromkeys(HEADLINES)
+        is_answered = answers.has(Outcome.ANSWERED)
+        return dict(summarise(answers.is_right[rows], is_answered[rows], answers.confidence[rows]))
+
+    def _confusion(self) -> Indices:
+        """[true class, best guess], of the readable images."""
+        answers, shape = self.answers, (len(self.answers.labels), len(self.answers.model.labels))
+        rows = self.rows[answers.best_guess[self.rows] >= 0]
+        pairs = np.ravel_multi_index((answers.truth[rows], answers.best_guess[rows]), shape)
+        return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+
+    def _classes(self, confusion: Indices) -> list[dict[str, Any]]:
+        answers, rows = self.answers, self.rows
+        answered = Counter(answers.truth[rows[answers.has(Outcome.ANSWERED)[rows]]].tolist())
+        guessed = dict(enumerate(confusion.sum(axis=0).tolist()))
+        classes = []
+        for place, (label, counts) in enumerate(zip(answers.labels, confusion, strict=True)):
+            guesses = Counter({answers.labels[g]: int(counts[g]) for g in np.flatnonzero(counts)})
+            images, right = guesses.total(), guesses.pop(label, 0)
+            classes.append(
+                {
+                    "label": label,
+                    "images": images,
+                    "recall": _ratio(right, images),
+                    "precision": _ratio(right, guessed.get(place, 0)),
+                    "coverage": _ratio(answered[place], images),
+                    "taken_for": dict(guesses.most_common()),
+                }
+            )
+        return classes
 
 
-def _places(theirs: list[str], ours: list[str]) -> Indices:
-    """Where each of the data's labels is among the model's.
+def evaluate(
+    model: Model,
+    data: Source,
+    *,
+    against: Model | None = None,
+    training_data: Source | None = None,
+    **reading: Any,
+) -> Evaluation:
+    """With `training_data`, near-copies of its images are left out too.
 
-    A folder cannot be called "T-shirt/top", and IDX files have only numbers. So failing an exact
-    match, punctuation and case are ignored; and if nothing matches, numbers are taken as places.
+    `reading` goes to `read_dataset`.
     """
-    exact = {label: place for place, label in enumerate(ours)}
-    spellings: dict[str, set[int]] = {}
-    for label, place in exact.items():
-        for spelling in (label, label.partition("/")[0]):
-            spellings.setdefault(_letters(spelling), set()).add(place)
-    loose = {key: places.pop() for key, places in spellings.items() if key and len(places) == 1}
-    places = np.array([exact.get(label, loose.get(_letters(label), -1)) for label in theirs])
-    numbers = [str(place) for place in range(len(ours))]
-    if (places < 0).all() and set(theirs) <= set(numbers) and not any(map(str.isdecimal, ours)):
-        log.warning("The data's labels are numbers; taking 0 as %s, and so on", ours[0])
-        return np.array([int(label) for label in theirs])
-    if (places < 0).all():
-        raise DataError(
-            f"none of the data's labels ({', '.join(theirs[:3])}, ...) is one of the model's "
-            f"({', '.join(ours[:3])}, ...); name the classes as `limner inspect` shows them"
-        )
-    for place in np.flatnonzero(places < 0).tolist():
-        log.warning("Counted as wrong: the class %s, which the model lacks", theirs[place])
-    return places
+    dataset = read_dataset(data, "test", **reading)
+    training = None if training_data is None else read_dataset(training_data, "train", **reading)
+    answers = answer(model, dataset)
+    for row, error in sorted(answers.errors.items()):
+        log.warning("Counted as wrong %s: %s", dataset.image_name(row), error)
+    if len(answers.errors) == len(dataset):
+        raise DataError(f"no image in {data} can be read")
+    old = against and answer(against, dataset)
+    is_copy = None if training is None else _near_copies(dataset, training)
+    return Evaluation(os.fspath(data), dataset, answers, is_copy, old)
 
 
-def _letters(label: str) -> str:
-    return re.sub(r"[\s_/:-]+", "", label.casefold())
+def _near_copies(dataset: Dataset, training: Dataset) -> Flags:
+    from limner_exporter.choosing.copies import are_copies  # slow to import
+
+    return are_copies(dataset.images, training.images)
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return round(part / whole, 6) if whole else None
