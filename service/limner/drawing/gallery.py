@@ -1,38 +1,65 @@
 """Draws a model's prototypes, a row a class."""
 
+from collections.abc import Mapping
+
 import numpy as np
+from PIL import Image, ImageOps
 
 from limner.arrays import Pixels
-from limner.drawing.style import INK, MUTED, short, show_picture, styled_figure
+from limner.drawing.colours import INK, MUTED
+from limner.drawing.style import show_picture, styled_figure, wrapped
 from limner.model.file import ModelFile
+from limner.outputs import FilePath
 
-_A_ROW, _MOST_ROWS, _GAP = 20, 200, 2
+_MOST_ROWS = 200
+_SHEET_WIDTH, _GAP = 1280, 4  # pixels
+_A_ROW, _PHOTOS_A_ROW, _PHOTO_SIDE = 20, 10, 96
+_WIDTH, _LABELS_WIDTH, _TITLE_HEIGHT = 12, 2.2, 0.9  # inches
 
 
-def draw_gallery(file: ModelFile, pictures: Pixels, output: str) -> None:
+def draw_gallery(
+    file: ModelFile, pictures: Mapping[int, Pixels] | Pixels, output: FilePath
+) -> None:
+    """`pictures` are by prototype, and some may be missing."""
     card = file.card
-    classes = np.split(pictures, np.cumsum(card.prototypes)[:-1])[:_MOST_ROWS]
-    height, width = card.framing.height + _GAP, card.framing.width + _GAP
-    sheet = np.full((len(classes), _A_ROW, height, width, *pictures.shape[3:]), 255, np.uint8)
-    for row, own in enumerate(classes):
-        shown = own[np.linspace(0, len(own) - 1, min(len(own), _A_ROW)).astype(int)]
-        sheet[row, : len(shown), :-_GAP, :-_GAP] = shown
-    sheet = sheet.swapaxes(1, 2).reshape(len(classes) * height, _A_ROW * width, *pictures.shape[3:])
-
-    rows_height = len(classes) * 0.48 * min(2, height / width)
-    with styled_figure(12, rows_height + 0.8, output, layout="constrained") as figure:
+    a_row = _PHOTOS_A_ROW if card.framing.width >= _PHOTO_SIDE else _A_ROW
+    by_number = pictures if isinstance(pictures, Mapping) else dict(enumerate(pictures))
+    classes = np.split(np.arange(sum(card.prototypes)), np.cumsum(card.prototypes)[:-1])
+    rows = [
+        _spread([by_number[number] for number in own.tolist() if number in by_number], a_row)
+        for own in classes[:_MOST_ROWS]
+    ]
+    side = _SHEET_WIDTH // a_row
+    height = len(rows) * (_WIDTH - _LABELS_WIDTH) / a_row + _TITLE_HEIGHT
+    with styled_figure(_WIDTH, height, output, layout="constrained") as figure:
         axes = figure.add_subplot()
-        show_picture(axes, sheet)
+        show_picture(axes, _sheet(rows, side))
         axes.spines[:].set_visible(False)
         names = [
-            f"{short(label)} ({len(own)})" for label, own in zip(card.labels, classes, strict=False)
+            f"{wrapped(label, 24, 3)} ({count})"
+            for label, count in zip(card.labels[: len(rows)], card.prototypes, strict=False)
         ]
-        axes.set_yticks((np.arange(len(classes)) + 0.5) * height, names, color=INK)
+        axes.set_yticks((np.arange(len(rows)) + 0.5) * side, names, color=INK)
         axes.tick_params(length=0)
-        axes.set_title(f"{file.name}: {len(pictures)} prototypes", loc="left", weight="bold")
-        axes.set_title(
-            f"up to {_A_ROW} each of {len(classes)} of {len(card.labels)} classes",
-            loc="right",
-            color=MUTED,
-            size=9,
+        title = f"{wrapped(file.name, 60, 1)}: {sum(card.prototypes):,} prototypes"
+        axes.set_title(title, loc="left", weight="bold", pad=22)
+        which = "each class" if len(rows) == len(classes) else f"the first {len(rows)} classes"
+        note = (
+            "A prototype is a typical example of a class, shown by its nearest training picture. "
+            f"Here are up to {a_row} of {which}; the total is in brackets."
         )
+        axes.annotate(note, (0, 1), (0, 7), "axes fraction", "offset points", color=MUTED, size=8.5)
+
+
+def _spread(pictures: list[Pixels], most: int) -> list[Pixels]:
+    count = min(len(pictures), most)
+    return [pictures[place * len(pictures) // count] for place in range(count)]
+
+
+def _sheet(rows: list[list[Pixels]], side: int) -> Pixels:
+    sheet = Image.new("RGB", (_SHEET_WIDTH, len(rows) * side), "white")
+    for row, pictures in enumerate(rows):
+        for column, pixels in enumerate(pictures):
+            tile = ImageOps.contain(Image.fromarray(pixels), (side - _GAP, side - _GAP))
+            sheet.paste(tile, (column * side, row * side + (side - tile.height) // 2))
+    return np.asarray(sheet)

@@ -1,6 +1,7 @@
 """The reasons behind one prediction."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,14 @@ class NamedFeature(NamedTuple):
     name: str
     value: float
     evidence: float
+
+
+class Spot(NamedTuple):
+    """One detector in one cell, each counted from 0."""
+
+    detector: int
+    row: int
+    column: int
 
 
 class PrototypeMatch(NamedTuple):
@@ -52,18 +61,29 @@ class Explanation:
             )
         ]
 
-    def map_pictures(self) -> Pixels:
-        """`maps` as 8-bit pictures."""
-        return _pictures(self.maps)
+    def strongest(self) -> Spot | None:
+        """The cell with the most evidence for the winner, if any has some, and its top detector."""
+        by_cell = self.evidence.sum(axis=0)
+        row, column = divmod(int(by_cell.argmax()), by_cell.shape[1])
+        detector = int(self.evidence[:, row, column].argmax())
+        return Spot(detector, row, column) if by_cell[row, column] > 0 else None
 
-    def feature_pictures(self) -> Pixels:
-        return _pictures(self.features)
+    @property
+    def has_named_detectors(self) -> bool:
+        """A frozen network stands as a single detector, and its features have no names."""
+        return len(self.detectors) > 1
 
+    @property
+    def matches(self) -> tuple[PrototypeMatch, ...]:
+        """The look-alikes and the deciders, each once."""
+        return tuple({m.prototype: m for m in self.look_alikes + self.deciders}.values())
 
-def _pictures(planes: Floats) -> Pixels:
-    """Each plane on its own scale, within limits: a silent detector stays dark."""
-    peaks = planes.max(axis=(1, 2), keepdims=True)
-    pictures: Pixels = (planes / np.maximum(peaks, np.median(peaks) / 2 + 1e-3) * 255).astype(
-        np.uint8
-    )
-    return pictures
+    def with_pictures(self, pictures: Mapping[int, Pixels]) -> "Explanation":
+        """Gives each prototype its picture in `pictures`, if it has one there."""
+
+        def pictured(matches: tuple[PrototypeMatch, ...]) -> tuple[PrototypeMatch, ...]:
+            return tuple(m._replace(picture=pictures.get(m.prototype, m.picture)) for m in matches)
+
+        return replace(
+            self, look_alikes=pictured(self.look_alikes), deciders=pictured(self.deciders)
+        )

@@ -1,94 +1,139 @@
-// The drawing pad: mouse, finger or keyboard.
+// The drawing pad: mouse, finger or keyboard. It shows a sheet with marks on it, and can undo both.
 
-const KEY_STEP = 12;
+const KEY_STEP = 1 / 28; // of the pad
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export class Pad {
   isErasing = false;
-  brush = 40;
+  brush = 0.1; // of the pad's longer side
+  ink = null; // null for one that stands out on the sheet
 
-  // `onStroke` is called after each mark. `cursor` shows the keyboard's pen.
-  constructor(canvas, cursor, onStroke) {
-    Object.assign(this, { canvas, cursor, onStroke });
+  #history = []; // of { sheet, strokes }; the last is on show
+  #stroke = null; // the one being drawn
+  #pointer = null;
+  #pen = [0.5, 0.5];
+
+  // `cursor` shows the keyboard's pen. `onChange` is called after each mark, and each new sheet.
+  constructor(canvas, cursor, onChange) {
+    Object.assign(this, { canvas, cursor, onChange });
     this.context = canvas.getContext("2d", { willReadFrequently: true });
-    this.position = [canvas.width / 2, canvas.height / 2];
-    this.isDown = false;
-    this.clear();
 
     canvas.addEventListener("pointerdown", (event) => {
+      if (!event.isPrimary || event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
-      this.position = this.#place(event);
-      this.isDown = true;
-      this.#moveTo(this.position);
+      this.#pointer = event.pointerId;
+      this.#lower(this.#place(event));
     });
     canvas.addEventListener("pointermove", (event) => {
-      if (this.isDown && event.buttons) this.#moveTo(this.#place(event));
+      if (event.pointerId === this.#pointer) this.#moveTo(this.#place(event));
     });
-    for (const end of ["pointerup", "pointercancel", "blur"]) {
-      canvas.addEventListener(end, () => {
-        this.isDown = false;
-        cursor.hidden = true;
-      });
-    }
+    canvas.addEventListener("lostpointercapture", (event) => {
+      if (event.pointerId === this.#pointer) this.#lift();
+    });
     canvas.addEventListener("keydown", (event) => this.#press(event));
+    canvas.addEventListener("blur", () => this.#lift());
   }
 
-  clear(paper = "#ffffff", ink = "#1d2430") {
-    Object.assign(this, { paper, ink });
-    this.context.fillStyle = paper;
-    this.context.fillRect(0, 0, this.canvas.width, this.canvas.height);
+  get sheet() {
+    return this.#history.at(-1)?.sheet;
   }
 
-  // Shows a picture to draw on, with paper and ink that suit its corner.
-  show(bitmap) {
-    const side = this.canvas.width;
-    this.clear();
-    this.context.drawImage(bitmap, 0, 0, side, side);
-    const [red, green, blue] = this.context.getImageData(0, 0, 1, 1).data;
-    this.clear(`rgb(${red} ${green} ${blue})`, green < 128 ? "#e4e4e4" : "#1d2430");
-    const scale = side / Math.max(bitmap.width, bitmap.height);
-    const [width, height] = [bitmap.width * scale, bitmap.height * scale];
-    this.context.drawImage(bitmap, (side - width) / 2, (side - height) / 2, width, height);
+  get isMarked() {
+    return this.#history.at(-1)?.strokes.length > 0;
   }
 
-  // toBlob would wait for the browser to be idle, which it is not during a stroke.
-  png() {
+  get isEmpty() {
+    return !this.sheet || (!this.sheet.file && this.sheet.isBare(this.context));
+  }
+
+  get canUndo() {
+    return this.#history.length > 1;
+  }
+
+  show(sheet) {
+    if (this.isEmpty && !this.isMarked) this.#history.pop(); // nothing to go back to
+    this.#history.push({ sheet, strokes: [] });
+    this.#redraw();
+  }
+
+  undo() {
+    if (!this.canUndo) return;
+    this.#history.pop();
+    this.#redraw();
+  }
+
+  // An unmarked photo goes as the file that it came in.
+  bytes() {
+    if (!this.isMarked) return this.sheet.file;
+    // toBlob would wait for the browser to be idle, which it is not during a stroke.
     const encoded = this.canvas.toDataURL("image/png").split(",")[1];
     return Uint8Array.from(atob(encoded), (character) => character.charCodeAt(0));
   }
 
+  #redraw() {
+    this.#lift();
+    const { sheet, strokes } = this.#history.at(-1);
+    const { width, height } = sheet.picture;
+    Object.assign(this.canvas, { width, height });
+    this.canvas.style.setProperty("--shape", width / height);
+    this.canvas.classList.toggle("is-coarse", Math.max(width, height) < 64);
+    this.context.drawImage(sheet.picture, 0, 0);
+    for (const stroke of strokes) stroke.points.forEach((_, index) => this.#drawStep(stroke, index));
+    this.onChange();
+  }
+
   #place(event) {
-    const scale = this.canvas.width / this.canvas.clientWidth;
-    return [event.offsetX * scale, event.offsetY * scale];
+    return [event.offsetX / this.canvas.clientWidth, event.offsetY / this.canvas.clientHeight];
   }
 
   #press(event) {
     const step = ARROWS[event.key] ?? (event.key === " " ? [0, 0] : null);
     if (!step) return;
     event.preventDefault();
-    if (event.key === " ") this.isDown = !this.isDown;
-    const within = (value) => Math.min(this.canvas.width, Math.max(0, value));
-    this.#moveTo(this.position.map((value, axis) => within(value + KEY_STEP * step[axis])));
-    const scale = this.canvas.clientWidth / this.canvas.width;
+    if (event.key !== " ") {
+      this.#moveTo(this.#pen.map((value, axis) => Math.min(1, Math.max(0, value + KEY_STEP * step[axis]))));
+    } else if (this.#stroke) this.#lift();
+    else this.#lower(this.#pen);
+    const { offsetLeft, offsetTop, clientWidth, clientHeight } = this.canvas;
+    const size = `${this.brush * Math.max(clientWidth, clientHeight)}px`;
     this.cursor.hidden = false;
     Object.assign(this.cursor.style, {
-      left: `${this.canvas.offsetLeft + this.position[0] * scale}px`,
-      top: `${this.canvas.offsetTop + this.position[1] * scale}px`,
-      width: `${this.brush * scale}px`,
-      height: `${this.brush * scale}px`,
+      left: `${offsetLeft + this.#pen[0] * clientWidth}px`,
+      top: `${offsetTop + this.#pen[1] * clientHeight}px`,
+      width: size,
+      height: size,
     });
   }
 
-  #moveTo(next) {
-    const previous = this.position;
-    this.position = next;
-    if (!this.isDown) return;
-    const strokeStyle = this.isErasing ? this.paper : this.ink;
-    Object.assign(this.context, { strokeStyle, lineWidth: this.brush, lineCap: "round" });
+  #lower(point) {
+    if (!this.sheet) return;
+    const { sheet, strokes } = this.#history.at(-1);
+    const style = this.isErasing ? this.context.createPattern(sheet.paper, "repeat") : (this.ink ?? sheet.ink);
+    this.#stroke = { style, brush: this.brush, points: [] };
+    this.#history.push({ sheet, strokes: [...strokes, this.#stroke] });
+    this.#moveTo(point);
+  }
+
+  #lift() {
+    this.#stroke = this.#pointer = null;
+    this.cursor.hidden = true;
+  }
+
+  #moveTo(point) {
+    this.#pen = point;
+    if (!this.#stroke) return;
+    this.#drawStep(this.#stroke, this.#stroke.points.push(point) - 1);
+    this.onChange();
+  }
+
+  #drawStep({ style, brush, points }, index) {
+    const { width, height } = this.canvas;
+    const [from, to] = [points[index - 1] ?? points[index], points[index]];
+    const lineWidth = brush * Math.max(width, height);
+    Object.assign(this.context, { strokeStyle: style, lineWidth, lineCap: "round" });
     this.context.beginPath();
-    this.context.moveTo(...previous);
-    this.context.lineTo(next[0] + 0.01, next[1]); // a line of no length would leave no dot
+    this.context.moveTo(from[0] * width, from[1] * height);
+    this.context.lineTo(to[0] * width + 0.01, to[1] * height); // a line of no length would leave no dot
     this.context.stroke();
-    this.onStroke();
   }
 }

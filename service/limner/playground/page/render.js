@@ -1,4 +1,4 @@
-// Shows an explanation. Labels are users' text, so they only ever become text nodes.
+// Shows a model and its explanations. Labels are users' text, so they only ever become text nodes.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -8,81 +8,77 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-// 256 RGBA colours, running evenly through the stops.
-function palette(...stops) {
-  return Array.from({ length: 256 }, (_, level) => {
-    const place = (level / 255) * (stops.length - 1);
-    const index = Math.min(Math.floor(place), stops.length - 2);
-    const [from, to] = [stops[index], stops[index + 1]].map((stop) => [...stop, 255].slice(0, 4));
-    return from.map((value, channel) => value + (to[channel] - value) * (place - index));
-  });
+function setTexts(texts) {
+  for (const [id, text] of Object.entries(texts)) byId(id).textContent = text;
 }
 
-const GREY = palette([0, 0, 0], [255, 255, 255]);
-const HEAT = palette([10, 8, 30], [115, 30, 130], [240, 95, 90], [252, 240, 180]);
-const EVIDENCE = palette([194, 65, 12], [255, 255, 255], [15, 118, 110]);
-const LINES = palette([29, 36, 48, 0], [29, 36, 48, 255]);
-
-function paint({ width, height, data }, colours, canvas = element("canvas", "")) {
-  const bytes = atob(data);
-  const image = new ImageData(width, height);
-  const isColour = bytes.length > width * height;
-  for (let pixel = 0; pixel < width * height; pixel++) {
-    const colour = isColour
-      ? [0, 1, 2].map((channel) => bytes.charCodeAt(3 * pixel + channel))
-      : colours[bytes.charCodeAt(pixel)];
-    for (let channel = 0; channel < 4; channel++) image.data[4 * pixel + channel] = colour[channel] ?? 255;
-  }
-  Object.assign(canvas, { width, height });
-  canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
-  return canvas;
+// `cell` is a box to mark, in shares of the picture.
+function picture(src, alt, cell) {
+  const frame = element("div", "picture", Object.assign(new Image(), { src, alt, decoding: "sync" }));
+  if (!cell) return frame;
+  const mark = frame.appendChild(element("span", "mark"));
+  for (const [side, share] of Object.entries(cell)) mark.style[side] = `${100 * share}%`;
+  return frame;
 }
 
-function paintEvidence({ evidence, outline }) {
-  const { width, height } = outline;
-  const context = Object.assign(byId("evidence"), { width, height }).getContext("2d");
-  context.imageSmoothingEnabled = false;
-  context.drawImage(paint(evidence, EVIDENCE), 0, 0, width, height);
-  const lines = paint(outline, LINES);
-  for (const offset of [0, 1]) context.drawImage(lines, offset, offset);
-}
-
-function classRow({ label, probability }) {
-  const share = `${(100 * probability).toFixed(1)}%`;
+function classRow({ label, share }) {
+  if (!share) return element("li", "", element("span", "", label));
   const bar = element("span", "bar");
   bar.style.setProperty("--share", share);
-  return element("li", "", element("span", "", label), bar, element("span", "", share));
+  return element("li", "", element("span", "", label), element("span", "share", share), bar);
 }
 
-function detectorFigure({ name, map, cells }) {
-  return element("figure", "", paint(map, HEAT), paint(cells, HEAT), element("figcaption", "", name));
+function detectorFigure({ name, map, cells, isCited }, cell) {
+  const pictures = [map, cells].map((src) => picture(src, "", isCited && cell));
+  return element("figure", isCited ? "is-cited" : "", ...pictures, element("figcaption", "", name));
 }
 
-function prototypeFigure({ prototype, label, kernel, vote, picture }, { winner, runnerUp }) {
-  const side = label === winner ? "for" : label === runnerUp ? "against" : "";
-  const figures = [`kernel ${kernel.toFixed(2)}`, `vote ${vote > 0 ? "+" : ""}${vote.toFixed(2)}`];
-  return element(
-    "figure",
-    "",
-    picture ? paint(picture, GREY) : element("div", "no-picture", `no. ${prototype}`),
-    element("figcaption", "", element("span", side, label), ...figures.map((text) => element("span", "", text))),
+function shelf({ title, matches }) {
+  const figures = matches.map(({ label, src }) =>
+    element("figure", "", src ? picture(src, "") : element("div", "missing", "not in the data"), element("figcaption", "", label)),
   );
+  return element("div", "", element("h4", "", title), element("div", "prototypes", ...figures));
+}
+
+export function showModels(models, chosen) {
+  const [select, names] = [byId("model"), models.map(({ name }) => name)];
+  // Replacing the options would close the list under the user's pointer.
+  if (String(names) !== String([...select.options].map(({ value }) => value))) {
+    select.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
+  }
+}
+
+export function showModel(model, sampleButtons) {
+  document.body.classList.toggle("is-for-photos", model.isForPhotos);
+  byId("ink").hidden = !model.isColour;
+  byId("samples").replaceChildren(...sampleButtons);
+  byId("no-samples").hidden = sampleButtons.length > 0;
 }
 
 export function showMessage(outcome, headline, sentence) {
   document.body.dataset.outcome = outcome;
-  byId("headline").textContent = headline;
-  byId("sentence").textContent = sentence;
+  setTexts({ headline, sentence });
 }
 
-export function showExplanation(view) {
+export function showExplanation(view, hint) {
   showMessage(view.outcome, view.headline, view.sentence);
-  paint(view.framed, GREY, byId("framed"));
-  paintEvidence(view);
-  byId("for").textContent = view.winner;
-  byId("against").textContent = view.runnerUp;
-  byId("classes").replaceChildren(...view.classes.map(classRow));
-  byId("detectors").replaceChildren(...view.detectors.map(detectorFigure));
-  byId("look-alikes").replaceChildren(...view.lookAlikes.map((match) => prototypeFigure(match, view)));
-  byId("deciders").replaceChildren(...view.deciders.map((match) => prototypeFigure(match, view)));
+  setTexts({
+    hint: view.outcome === "unfamiliar" ? hint : "",
+    for: `for ${view.winner}`,
+    against: `for ${view.runnerUp}`,
+    ranking: view.ranking,
+    "no-pictures": view.whyNoPictures,
+  });
+  byId("marked").hidden = !view.cell;
+  byId("detecting").hidden = !view.detectors.length;
+  const children = {
+    framed: [picture(view.framed, "The framed picture", view.cell)],
+    evidence: [picture(view.evidence, "The evidence in each cell", view.cell)],
+    classes: view.classes.map(classRow),
+    shelves: view.shelves.map(shelf),
+    detectors: view.detectors.map((detector) => detectorFigure(detector, view.cell)),
+    measures: view.measures.flatMap(([name, value]) => [element("dt", "", name), element("dd", "", value)]),
+    votes: view.votes.map((row) => element("tr", "", ...row.map((text) => element("td", "", text)))),
+  };
+  for (const [id, elements] of Object.entries(children)) byId(id).replaceChildren(...elements);
 }
