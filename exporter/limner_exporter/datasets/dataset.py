@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,10 +16,8 @@ from limner_exporter.errors import DataError
 
 Part = Literal["train", "test"]
 
-_PART_WORDS = {
-    "train": ("train", "training"),
-    "test": ("test", "testing", "t10k", "val", "valid", "validation"),  # in order of preference
-}
+_SPACES = re.compile("[ \u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]+")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 class UnlabelledError(DataError):
@@ -79,8 +77,20 @@ class Dataset:
         groups = None if self.groups is None else self.groups[rows]
         return Dataset(chosen, self.classes[rows], self.labels, groups, self.origin)
 
+    def only(self, rows: list[int]) -> "Dataset":
+        """As `take`, less the classes that none of the rows has."""
+        some = self.take(np.array(rows))
+        present, classes = np.unique(some.classes, return_inverse=True)
+        return replace(some, classes=classes, labels=[self.labels[place] for place in present])
+
     def sample(self, count: int, rng: np.random.Generator) -> "Dataset":
         return self if count >= len(self) else self.take(spread_sample(self.classes, count, rng))
+
+    def laid_out(self, layout: str) -> "Dataset":
+        return replace(self, origin=replace(self.origin, layout=layout))
+
+    def noting(self, notes: Iterable[str]) -> "Dataset":
+        return replace(self, origin=replace(self.origin, notes=(*self.origin.notes, *notes)))
 
     def image_name(self, row: int) -> str:
         image = self.images[row]
@@ -101,16 +111,6 @@ def ranks_in_class(classes: Indices, rng: np.random.Generator) -> Indices:
     return ranks
 
 
-def names_of_part(names: Sequence[str], part: Part) -> list[str]:
-    """Those names, such as "Train" or "seg_test", that stand for a part; the best comes first."""
-    return [
-        name
-        for word in _PART_WORDS[part]
-        for name in names
-        if word in re.split(r"[\W_]+", name.lower())
-    ]
-
-
 def _group_numbers(groups: Iterable[object]) -> Indices:
     numbers: dict[object, int] = {}
     keys = (object() if str(group) in ("", "None", "nan", "<NA>") else group for group in groups)
@@ -118,8 +118,9 @@ def _group_numbers(groups: Iterable[object]) -> Indices:
 
 
 def _one_each(labels: Iterable[object] | NDArray[Any]) -> Iterable[object]:
-    if not isinstance(labels, np.ndarray):
+    if not hasattr(labels, "__array__"):  # which a tensor has too
         return labels
+    labels = np.asarray(labels)
     if labels.ndim == 0 or labels.size != len(labels):
         raise DataError(f"the labels are shaped {list(labels.shape)}; give one label an image")
     flat: list[object] = labels.ravel().tolist()
@@ -133,8 +134,9 @@ def _label_text(label: object) -> str:
         label = int(label)
     raw = label if isinstance(label, bytes) else str(label).encode(errors="surrogateescape")
     # NFC, because macOS stores the accents of folder names as separate characters.
-    text = unicodedata.normalize("NFC", raw.decode(errors="backslashreplace")).strip()
-    if not text or label is None:
+    text = unicodedata.normalize("NFC", raw.decode(errors="backslashreplace"))
+    text = _SPACES.sub(" ", _INVISIBLE.sub("", text)).strip()
+    if not text or label is None or (text == "<NA>" and not isinstance(label, str)):
         raise DataError("an image has an empty label")
     return text
 

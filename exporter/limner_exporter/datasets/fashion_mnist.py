@@ -7,10 +7,11 @@ import os
 import urllib.request
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from limner_exporter.atomic import write_atomically
+from limner.outputs import write_output
 from limner_exporter.datasets.dataset import Dataset, Part
 from limner_exporter.datasets.idx import read_idx_folder
 from limner_exporter.errors import DataError
@@ -38,7 +39,7 @@ def read_fashion_mnist(part: Part, limit: int | None = None) -> Dataset:
         folder /= "limner/fashion-mnist"
         download(URL, CHECKSUMS, folder)
     numbered = read_idx_folder(folder, part, limit)
-    return Dataset(numbered.images, numbered.classes, [LABELS[int(n)] for n in numbered.labels])
+    return replace(numbered, labels=[LABELS[int(number)] for number in numbered.labels])
 
 
 def download(url: str, checksums: Mapping[str, str], folder: Path) -> None:
@@ -58,7 +59,7 @@ def download(url: str, checksums: Mapping[str, str], folder: Path) -> None:
             raise DataError(f"cannot download {url}/{name} ({error}); {cure}") from None
         if _checksum(data) != checksum:
             raise DataError(f"{url}/{name} fails its checksum; try again, {cure}")
-        write_atomically(path, data)
+        write_output(path, data)
 
 
 def _checksum(data: bytes) -> str:

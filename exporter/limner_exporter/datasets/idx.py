@@ -4,12 +4,14 @@ import gzip
 import math
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from limner.arrays import Pixels
-from limner_exporter.datasets.dataset import Dataset, Part, names_of_part
+from limner_exporter.datasets.dataset import Dataset, Part, UnlabelledError
+from limner_exporter.datasets.parts import Offer, choose, role_of
 from limner_exporter.errors import DataError
 
 
@@ -18,18 +20,20 @@ def idx_files(folder: Path, kind: str) -> list[str]:
 
 
 def read_idx_folder(folder: Path, part: Part, limit: int | None = None) -> Dataset:
-    images, labels = (_read(_find(folder, part, kind))[:limit] for kind in ("images", "labels"))
-    return Dataset.from_labels(images, labels)
+    names = idx_files(folder, "images")
+    offers = [
+        Offer(role_of(name) or "", partial(_read_pair, folder, name, limit))
+        for name in list(filter(role_of, names)) or names
+    ]
+    return choose(offers, part, folder)
 
 
-def _find(folder: Path, part: Part, kind: str) -> Path:
-    names = idx_files(folder, kind)
-    has_parts = names_of_part(names, "train") or names_of_part(names, "test")
-    if matches := names_of_part(names, part) if has_parts else names:
-        return folder / matches[0]
-    raise DataError(
-        f"{folder} has no IDX file of {part} {kind}, such as {part}-{kind}-idx-ubyte.gz"
-    )
+def _read_pair(folder: Path, images: str, limit: int | None) -> Dataset:
+    labels = [name for name in idx_files(folder, "labels") if role_of(name) == role_of(images)]
+    if not labels:
+        raise UnlabelledError(f"{folder} has no IDX file of labels for {images}")
+    arrays = (_read(folder / name)[:limit] for name in (images, labels[0]))
+    return Dataset.from_labels(*arrays).laid_out("IDX files")
 
 
 def _read(path: Path) -> Pixels:

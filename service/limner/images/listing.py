@@ -1,6 +1,7 @@
 """Lists the files of a folder of pictures, less what operating systems leave there."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 _LITTER = {"thumbs.db", "desktop.ini", "ehthumbs.db", "__macosx", "@eadir", "icon\r"}
@@ -12,14 +13,16 @@ def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
-def files_under(folder: Path, ancestors: tuple[Path, ...] = ()) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
+    return list(walk(folder))
+
+
+def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Every file at any depth, in name order. Follows symlinks, but not round a loop."""
     if (real := folder.resolve()) in ancestors:
-        return []
-    files = []
+        return
     for entry in visible_entries(folder):
         if entry.is_dir():
-            files += files_under(folder / entry.name, (*ancestors, real))
+            yield from walk(folder / entry.name, (*ancestors, real))
         elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
-            files.append(folder / entry.name)
-    return files
+            yield folder / entry.name
