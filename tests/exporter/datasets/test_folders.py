@@ -85,7 +85,7 @@ LAYOUTS = {
     ),
     "Intel": (
         "seg_train/seg_train/cat/a.png seg_train/seg_train/dog/b.png "
-"seg_test/seg_test/dog/c.png seg_pred/seg_pred/z.png",
+        "seg_test/seg_test/dog/c.png seg_pred/seg_pred/z.png",
         {},
         True,
     ),

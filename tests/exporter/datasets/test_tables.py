@@ -27,21 +27,21 @@ def studio_task(image, label):
 
 TABLES = {
     "bare.csv": 'p/a.png,café\np/b b.png,"x, y"\np/c.png,café',
-    "excel.csv": '\ufeffpath,label\r\n'
-'p/a.png,café\r\np/b b.png,"x,\xa0 y"\r\np/c.png,café\r\n,\r\n',
+    "excel.csv": "\ufeffpath,label\r\n"
+    'p/a.png,café\r\np/b b.png,"x,\xa0 y"\r\np/c.png,café\r\n,\r\n',
     "european.csv": "sep=;\nLabel;File\ncafé;p\\a.png\nx, y;p\\b b.png\ncafé;p\\C.PNG\n",
-    "titled.csv": 'My pictures,,\n\n,file,kind\n'
-', p/a.png , café \n\n,p/b b.png, "x, y"\n,p/c.png,café\n,Total,3',
+    "titled.csv": "My pictures,,\n\n,file,kind\n"
+    ', p/a.png , café \n\n,p/b b.png, "x, y"\n,p/c.png,café\n,Total,3',
     "tabs.tsv": "id\timage\tnote\tClass\n1\ta.png\tdim\tcafé\n2\tb b.png\t\tx, y\n3\tc.png\t\tcafé",
     "ids.csv": ',image_id,breed\n0,a,café\n1,b b,"x, y"\n2,c,café\n3,lost,café',
     "urls.csv": 'id,url,y\na,http://h/1.jpg,café\nb b,http://h/2.jpg,"x, y"\nc,,café',
     "r.csv": '"file","kind"\n"1","a.png","café"\n"2","b b.png","x, y"\n"3","c.png","café"',
     "elsewhere.csv": 'C:\\me\\p\\a.png,café\nC:\\me\\p\\b b.png,"x, y"\nC:\\me\\p\\c.png,café',
     "twice.csv": 'file,code,name,size\na.png,4,café,0.5\nb b.png,7,"x, y",0.7\nc.png,4,café,0.7',
-    "masks.csv": 'mask,image,kind\n'
-'m/a.png,p/a.png,café\nm/b.png,p/b b.png,"x, y"\nm/c.png,p/c.png,café',
+    "masks.csv": "mask,image,kind\n"
+    'm/a.png,p/a.png,café\nm/b.png,p/b b.png,"x, y"\nm/c.png,p/c.png,café',
     "one-hot.csv": 'file,café,"x, y",Unlabeled\n'
-'a.png,1,0,0\nb b.png,0.0,1.0,0\nc.png,TRUE,,\nd.png,0,0,1',
+    "a.png,1,0,0\nb b.png,0.0,1.0,0\nc.png,TRUE,,\nd.png,0,0,1",
     "caffe.txt": "p/a.png café\np/b b.png  x, y\np/c.png café\n",
     "studio.csv": "annotation_id,annotator,choice,id,image,lead_time\n"
     "1,1,café,1,/data/upload/1/0a1b2c3d-a.png,2.5\n"
