@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageDraw
 
 HEIC = (Path(__file__).parents[1] / "data/sneaker.heic").read_bytes()  # no encoder is installed
@@ -25,14 +26,26 @@ def photographed(pixels, zoom=6, paper=255, size=(300, 240), at=(90, 30)):
     return canvas
 
 
-def png_header(width, height):
-    """A PNG that declares a size, and has no pixels."""
+def png_header(width, height, depth=8, colour_type=0, rows=b""):
+    """A PNG that declares a size, and has no pixels unless given."""
 
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT")
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT" + rows) + chunk(b"IEND")
+
+
+def deep_colour_png(samples):
+    """Of 16-bit RGB, which Pillow cannot write."""
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    return png_header(*samples.shape[1::-1], 16, 2, zlib.compress(rows))
+
+
+def tiff(samples, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, samples, photometric="rgb" if samples.ndim == 3 else None, **options)
+    return file.getvalue()
 
 
 def shape(kind, rng, colour="black", paper="white"):

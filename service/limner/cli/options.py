@@ -91,9 +91,15 @@ def connect(
     )
 
 
-def open_classifier(model: str | None, **server: Any) -> "Client | Model":
+def open_classifier(
+    model: str | None,
+    min_confidence: float | None = None,
+    max_strangeness: float | None = None,
+    **server: Any,
+) -> "Client | Model":
+    limits: dict[str, Any] = {"min_confidence": min_confidence, "max_strangeness": max_strangeness}
     if server["target"]:
-        return connect(**server, model=model or "")
+        return connect(**server, model=model or "", **limits)
     from limner.model.running import Model
 
-    return Model.load(model or "fashion")
+    return Model.load(model or "fashion", **limits)

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -55,6 +56,9 @@ def test_classify_gives_the_same_lines_with_or_without_a_server(server, tmp_path
         "confidence": pytest.approx(1, abs=0.1),
         "outcome": "answered",
         "error": "",
+        "strangeness": ANY,
+        "sign": "",
+        "model_version": ANY,
     }
 
 
