@@ -23,7 +23,7 @@ def protoc(*arguments: str) -> None:
 
 
 def generate(root: Path) -> None:
-    descriptors = root / "service/limner/server/open_inference/inference.binpb"
+    descriptors = root / "service/limner/server/protocols/open_inference/inference.binpb"
     rules = root / "deploy/kubernetes/components/prometheus-operator/rules.yaml"
     for path in (descriptors, rules):
         path.parent.mkdir(parents=True, exist_ok=True)

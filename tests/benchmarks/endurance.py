@@ -161,7 +161,10 @@ def a_million_calls():
             f"After {calls:,} mixed calls: "
             f"from {before:.0f} MB to {after:.0f} MB ({after / before - 1:+.1%})"
         )
-        print("The larger worker:", f"{max(megabytes([pid]) for pid in server.workers()):.0f} MB\n")
+        print(
+            "The larger worker:",
+            f"{max(megabytes([pid]) for pid in server.workers()):.0f} MB\n",
+        )
 
 
 def export_at_scale():

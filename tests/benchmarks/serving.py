@@ -16,9 +16,10 @@ import numpy as np
 
 from limner import AsyncClient
 from limner.cpus import available_cpus
-from limner.drawing.style import FAINT, FOR, INK, MUTED, styled_figure
+from limner.drawing.colours import FAINT, FOR, INK, MUTED
+from limner.drawing.style import styled_figure
 from limner.model.file import model_path
-from limner.server.open_inference.messages import message_class
+from limner.server.protocols.open_inference.messages import message_class
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
 from limner_exporter.datasets import read_dataset

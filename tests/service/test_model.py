@@ -1,3 +1,5 @@
+import dataclasses
+import json
 import multiprocessing
 import threading
 from concurrent.futures import ProcessPoolExecutor
@@ -167,3 +169,9 @@ def test_a_slow_model_shares_a_small_batch_among_threads(images, monkeypatch):
     model.seconds_an_image, run = 0.06, model.run
     monkeypatch.setattr(model, "run", lambda framed: (meeting.wait(), run(framed))[1])
     assert len(model.classify_batch(images[:2])) == 2
+
+
+def test_an_outcome_equals_its_name_and_json_writes_it_so(model):
+    prediction = model.classify(b"?")
+    assert prediction.outcome == "unreadable" == str(Outcome.UNREADABLE)
+    assert json.loads(json.dumps(dataclasses.asdict(prediction)))["outcome"] == "unreadable"

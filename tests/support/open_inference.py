@@ -1,4 +1,4 @@
-from limner.server.open_inference.messages import message_class
+from limner.server.protocols.open_inference.messages import message_class
 
 
 def infer_request(images, model="fashion", outputs=None):

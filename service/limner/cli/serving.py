@@ -25,20 +25,27 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Command], Command]:
     "models", nargs=-1, type=click.Path(), envvar="LIMNER_MODELS", metavar="[MODEL_OR_FOLDER]..."
 )
 @_setting("--default-model", str, "For requests that name none. By default, the first.")
-@_setting("--host", str, "The address of both ports; 0.0.0.0 for all.")
+@_setting("--host", str, "The address of every port; 0.0.0.0 for all.")
 @_setting("--port", _PORT, "For gRPC.")
+@_setting("--http-port", _PORT, "For HTTP: /v1, /v2 and /openapi.json. Off unless given.")
 @_setting("--metrics-port", _PORT, "For /metrics, /livez and /readyz.")
 @_setting("--workers", click.IntRange(1, 512), "Processes. By default, one a CPU, or one on a GPU.")
 @_setting("--pin-cpus/--no-pin-cpus", bool, "With a worker for each CPU, keep each on its own.")
-@_setting("--provider", str, "cpu, cuda, tensorrt, webgpu, or any other that is installed.")
+@_setting("--provider", str, "cpu, cuda, webgpu, or any other that is installed.")
 @threshold_options
 @_setting(
     "--prototype-pictures/--no-prototype-pictures",
     bool,
     "Let Explain hand out prototypes' pictures, which are training images.",
 )
+@_setting(
+    "--keep-declined",
+    click.Path(file_okay=False),
+    "Save each unsure or unfamiliar image in this folder.",
+)
+@_setting("--keep-mib", _COUNT, "The most that the folder may hold.")
 @_setting("--max-queued-images", _COUNT, "For each worker; more are refused.")
-@_setting("--max-queued-mib", _COUNT, "Likewise, in MiB of requests.")
+@_setting("--max-queued-mib", _COUNT, "Likewise, in MiB of requests and their replies.")
 @_setting("--reload-interval", _SECONDS, "Seconds between looks at the model files; 0 for never.")
 @_setting("--drain-delay", _SECONDS, "Seconds to go on serving after SIGTERM, while not ready.")
 @_setting("--grace-period", _SECONDS, "Seconds after that for accepted calls to finish.")
@@ -56,7 +63,7 @@ def serve(**settings: Any) -> None:
     models are LIMNER_MODELS, joined with colons.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy starts a thread a CPU
-    from limner.server import supervisor
+    from limner.server.processes import supervisor
 
     supervisor.serve(Settings(**settings))
 
@@ -68,5 +75,5 @@ def health(**options: Any) -> None:
     """Ask a server whether it is serving; exit with status 0 if so."""
     with connect(**options) as client:
         if not client.is_serving():
-            raise LimnerError("the server is NOT_SERVING, as it is shutting down")
+            raise LimnerError("the server is NOT_SERVING: it is shutting down, or has no model")
     click.echo("SERVING")

@@ -4,8 +4,8 @@ import numpy as np
 
 from limner.arrays import Pixels
 from limner.errors import ProviderError
-from limner.model.explaining import prototype_pictures
 from limner.model.file import ModelFile
+from limner.model.pictures import StoredPictures
 from limner.model.providers import Session
 
 # Room for an 8-bit component of the embedding that rounds the other way, and for no more.
@@ -19,8 +19,9 @@ def probe_images(file: ModelFile) -> Pixels:
     probes = np.random.default_rng(0).integers(0, 256, (_PROBES, *shape), np.uint8)
     probes[0], probes[1] = 0, 255
     probes[8:] = probes[8:].repeat(4, axis=1).repeat(4, axis=2)[:, : shape[0], : shape[1]]
-    if (pictures := prototype_pictures(file)) is not None:
-        probes[16:] = pictures[np.linspace(0, len(pictures) - 1, _PROBES - 16).astype(int)]
+    if pictures := StoredPictures(file):
+        chosen = np.linspace(0, len(pictures) - 1, _PROBES - 16).astype(int)
+        probes[16:] = [pictures[prototype] for prototype in chosen.tolist()]
     return probes
 
 

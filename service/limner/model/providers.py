@@ -44,10 +44,6 @@ class Session:
         return results
 
 
-def cpu_session(model: bytes) -> Any:
-    return _open(model, "cpu", 0, _session_options())
-
-
 def short_name(provider: str) -> str:
     """Both `CUDAExecutionProvider` and `cuda` give `cuda`."""
     return provider.lower().removesuffix(_SUFFIX)

@@ -96,7 +96,11 @@ class Model:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"provider": self.provider, "device": self._device, "threads": self._threads}
+        options: dict[str, Any] = {
+            "provider": self.provider,
+            "device": self._device,
+            "threads": self._threads,
+        }
         return partial(Model, **options, **dataclasses.asdict(self.thresholds)), (self.file,)
 
     def classify(self, image: ImageSource, *, top_k: int = 0) -> Prediction:

@@ -7,16 +7,13 @@ from typing import NamedTuple
 from limner.errors import InvalidInputError
 
 
-class Outcome(enum.IntEnum):
+class Outcome(enum.StrEnum):
     """Whether a prediction can be used. Each equals its name in lower case."""
 
-    ANSWERED = 1
-    UNSURE = 2
-    UNFAMILIAR = 3
-    UNREADABLE = 4
-
-    def __str__(self) -> str:
-        return self.name.lower()
+    ANSWERED = enum.auto()
+    UNSURE = enum.auto()
+    UNFAMILIAR = enum.auto()
+    UNREADABLE = enum.auto()
 
     @property
     def code(self) -> int:
@@ -57,11 +54,3 @@ class Prediction:
 def check_top_k(top_k: int) -> None:
     if top_k < 0:
         raise InvalidInputError(f"top_k is {top_k}; it must be 0 or more")
-
-
-def __getattr__(name: str) -> object:
-    if name != "Verdicts":
-        raise AttributeError(name)
-    from limner.results.table import Results
-
-    return Results

@@ -11,6 +11,7 @@ class Settings:
     default_model: str | None = None
     host: str = "127.0.0.1"
     port: int = 50051
+    http_port: int | None = None
     metrics_port: int = 9464
     workers: int | None = None
     pin_cpus: bool = True
@@ -18,8 +19,10 @@ class Settings:
     min_confidence: float | None = None
     max_strangeness: float | None = None
     prototype_pictures: bool = False
+    keep_declined: str | None = None
+    keep_mib: int = 1024
     max_queued_images: int = 2 * MAX_IMAGES
-    max_queued_mib: int = 256
+    max_queued_mib: int = 128
     reload_interval: float = 0.5
     drain_delay: float = 0.5
     grace_period: float = 20.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from limner.arrays import Floats, Pixels
 from limner.errors import InvalidInputError, UnreadableImageError
-from limner.limits import MAX_PIXELS
+from limner.images.pixels import check_shape
 from limner.results.explanation import Explanation, PrototypeMatch
 from limner.results.prediction import OUTCOMES, ClassProbability, Prediction
 from limner.v1 import classifier_pb2 as pb
@@ -20,18 +20,19 @@ def pixels_message(images: Pixels) -> pb.Pixels:
 
 
 def pixels_array(message: pb.Pixels) -> Pixels:
-    """Gives a `pixel_batch`, or says what is wrong with the message."""
+    """Gives a uint8 `pixel_batch`, or says what is wrong with the message."""
     data, height, width, channels = (
         message.data,
         message.height,
         message.width,
         message.channels or 1,
     )
-    if height < 1 or width < 1 or not 1 <= channels <= 4 or height * width > MAX_PIXELS:
+    if height < 1 or width < 1 or not 1 <= channels <= 4:
         raise InvalidInputError(
             f"pixels has height {height}, width {width} and channels {channels}; an image needs "
-            f"from 1 pixel to {MAX_PIXELS // 10**6} megapixels, and from 1 to 4 channels"
+            "at least 1 pixel, and from 1 to 4 channels"
         )
+    check_shape(height, width)
     shape = (height, width) if channels == 1 else (height, width, channels)
     if not data or len(data) % math.prod(shape):
         raise InvalidInputError(

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from limner.server.admission import Admission
-from limner.server.batching import Batcher
+from limner.server.core.admission import MAX_CALLS, MAX_QUEUED_SECONDS, Admission
+from limner.server.core.batching import Batcher
 from limner.server.errors import CallerLeftError, OverloadedError
 from tests.support.servers import eventually
 
@@ -37,14 +37,28 @@ def test_queued_calls_share_a_run_and_a_failure_strands_nobody(model, images):
 
 def test_large_requests_leave_room_for_small_ones():
     admission = Admission(max_images=1000, max_bytes=2**24)
-    admission.admit("m", 700, 0)
-    for images, size in [(100, 0), (1, 2**24)]:
-        with pytest.raises(OverloadedError):
-            admission.admit("m", images, size)
-    for _ in range(5):
-        admission.admit("m", 60, 0)
+
+    def take(images):
+        return admission.take_work("m", images, 0, 0, None)
+
+    large = take(700)
     with pytest.raises(OverloadedError):
-        admission.admit("m", 1, 0)
-    admission.release("m", 700, 0)
-    admission.admit("m", 100, 0)
+        take(100)
+    for _ in range(5):
+        take(60)
+    with pytest.raises(OverloadedError):
+        take(1)
+    admission.release(large, "m")
+    take(100)
     assert admission.queued_images("m") == 400
+
+
+def test_a_slow_model_queues_only_seconds_of_work_and_leaves_room_for_a_fast_one():
+    admission = Admission(max_images=10**6, max_bytes=2**24)
+    for name, seconds in [("slow", 0.06), ("slower", 0.1)]:
+        with pytest.raises(OverloadedError):
+            for _ in range(MAX_CALLS):
+                admission.take_work(name, 1, 0, seconds, None)
+    assert admission.queued_images("slow") == int(MAX_QUEUED_SECONDS / 0.06)
+    for _ in range(MAX_CALLS // 4):
+        admission.take_work("fast", 1, 0, 1e-5, None)

@@ -14,7 +14,7 @@ from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
 from tests.support.environment import SNEAKER, program, run
 from tests.support.open_inference import infer_request
-from tests.support.pictures import encoded, photographed
+from tests.support.pictures import HEIC, encoded, photographed
 from tests.support.servers import Server
 
 FILE = SNEAKER.read_bytes()
@@ -151,8 +151,8 @@ def test_grpcurl_classifies_by_reflection(server):
 
 def test_ten_thousand_mutations_cause_no_internal_error(server, images):
     rng, photo = np.random.default_rng(0), photographed(images[0], 1, size=(40, 36), at=(4, 4))
-    kinds = "PNG", "JPEG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM"
-    files = [encoded(photo.convert("RGB"), kind) for kind in kinds]
+    kinds = "PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"
+    files = [HEIC, *(encoded(photo.convert("RGB"), kind) for kind in kinds)]
 
     def mutated(data):
         data = bytearray(data)

@@ -58,7 +58,9 @@ def test_a_bad_start_names_the_cause(arguments, message):
 
 
 def test_a_serving_process_stays_light():
-    code = "import sys, limner.cli, limner.server.worker, limner.server.supervisor"
+    code = (
+        "import sys, limner.cli, limner.server.processes.worker, limner.server.processes.supervisor"
+    )
     code += "; print(*sys.modules)"
     modules = set(run(sys.executable, "-c", code).stdout.split())
     assert not modules & {"onnx", "limner_exporter", "matplotlib", "scipy", "opentelemetry"}
@@ -74,14 +76,14 @@ def test_sigterm_turns_readiness_off_and_finishes_what_was_accepted(images):
         assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
         with load(lambda: stub.Classify(request_of(images, 20))) as results:
             slow = stub.Classify.future(
-                pb.ClassifyRequest(files=[encoded(photographed(images[0]))] * 5000)
+                pb.ClassifyRequest(files=[encoded(photographed(images[0]))] * 2000)
             )
-            eventually(lambda: server.metric("queued_images") >= 5000)
+            eventually(lambda: server.metric("queued_images") >= 2000)
             server.process.terminate()
             eventually(lambda: server.get("/readyz")[0] == 503)
             assert next(watch).status == health_pb2.HealthCheckResponse.NOT_SERVING
             assert server.process.wait(15) == 0  # sooner than the grace period
-        assert len(slow.result().predictions) == 5000
+        assert len(slow.result().predictions) == 2000
         # gRPC may cancel a call that arrives, and is not yet accepted, just as it stops.
         assert results.pop("CANCELLED", 0) <= 4
         assert set(results) == {"ok", "UNAVAILABLE"}

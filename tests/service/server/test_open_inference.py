@@ -2,7 +2,7 @@ import grpc
 import numpy as np
 import pytest
 
-from limner.server.open_inference.messages import NAME, message_class
+from limner.server.protocols.open_inference.messages import NAME, message_class
 from tests.support.environment import SNEAKER, module, program, run
 from tests.support.open_inference import infer_request
 

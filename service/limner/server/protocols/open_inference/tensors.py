@@ -12,7 +12,6 @@ from limner.arrays import Pixels
 from limner.errors import InvalidInputError
 from limner.images.pixels import pixel_batch
 from limner.limits import MAX_IMAGES
-from limner.results.prediction import Outcome
 from limner.results.table import Results
 
 OUTPUT_TYPES = {
@@ -79,52 +78,23 @@ def _element(text: str) -> bytes:
     return _LENGTH.pack(len(encoded)) + encoded
 
 
-_OUTCOMES = {outcome.code: _element(str(outcome)) for outcome in Outcome}
-_EMPTY = _element("")
+def raw_output(results: Results, name: str, classification: int) -> bytes:
+    """One output tensor. An unreadable image has zeros and empty strings."""
+    if classification:
+        return b"".join(_ranked(results, classification))
+    if OUTPUT_TYPES[name] == "FP32":
+        return bytes(getattr(results, name).data)
+    if name == "error":
+        texts = [results.errors.get(row, "") for row in range(len(results))]
+    else:
+        texts = [str(getattr(words, name)) for words in results.words()]
+    return b"".join(map(_element, texts))
 
 
-class Outputs:
-    """The raw output tensors of one request. An unreadable image has zeros and empty strings."""
-
-    def __init__(self, labels: list[str], verdicts: Results | None, errors: dict[int, str]) -> None:
-        self._labels, self._verdicts, self._errors = labels, verdicts, errors
-
-    def raw(self, name: str, classification: int) -> bytes:
-        def unreadable(error: str) -> bytes:
-            special = {
-                "scores": _EMPTY * (classification or len(self._labels)),  # 0.0 is four zeros too
-                "outcome": _OUTCOMES[Outcome.UNREADABLE.code],
-                "error": _element(error),
-            }
-            return special.get(name, _EMPTY)
-
-        verdicts = self._verdicts
-        if verdicts and not self._errors and not classification and OUTPUT_TYPES[name] == "FP32":
-            return bytes(getattr(verdicts, name).data)
-        rows = list(self._rows(verdicts, name, classification)) if verdicts else []
-        for position, error in self._errors.items():
-            rows.insert(position, unreadable(error))
-        return b"".join(rows)
-
-    def _rows(self, verdicts: Results, name: str, classification: int) -> Iterable[bytes]:
-        labels = self._labels
-        if classification:
-            ranked = zip(
-                verdicts.scores.tolist(), verdicts.top(classification)[0].tolist(), strict=True
-            )
-            return (
-                b"".join(_element.__wrapped__(f"{scores[i]:f}:{i}:{labels[i]}") for i in best)
-                for scores, best in ranked
-            )
-        if OUTPUT_TYPES[name] == "FP32":
-            return (row.tobytes() for row in getattr(verdicts, name))
-        if name == "error":
-            return [_EMPTY] * len(verdicts.outcome)
-        if name == "outcome":
-            return map(_OUTCOMES.__getitem__, verdicts.outcome.tolist())
-        guesses = map(_element, map(labels.__getitem__, verdicts.best_guess.tolist()))
-        if name == "best_guess":
-            return guesses
-        answered = Outcome.ANSWERED.code
-        pairs = zip(guesses, verdicts.outcome.tolist(), strict=True)
-        return [guess if outcome == answered else _EMPTY for guess, outcome in pairs]
+def _ranked(results: Results, count: int) -> Iterable[bytes]:
+    labels, best = results.legend.labels, results.top(count)[0]
+    scores = np.take_along_axis(results.scores, best, axis=1)
+    for row, ranked in enumerate(map(zip, best.tolist(), scores.tolist())):
+        for index, score in ranked:
+            text = "" if row in results.errors else f"{score:f}:{index}:{labels[index]}"
+            yield _element.__wrapped__(text)

@@ -13,7 +13,7 @@ from typing import Any
 
 from limner.errors import LimnerError
 from limner.model.file import ModelFile
-from limner.server.metrics import Series
+from limner.server.metrics.definitions import Series
 from limner.server.settings import Settings
 
 _ANSWER_SECONDS = 30  # a worker that is silent for longer has hung
@@ -39,7 +39,7 @@ class WorkerProcess:
         arguments = [str(theirs.fileno()), json.dumps(dataclasses.asdict(settings))]
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "limner.server.worker", *arguments],
+                [sys.executable, "-P", "-m", "limner.server.processes.worker", *arguments],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=_ENVIRONMENT | dict(os.environ),

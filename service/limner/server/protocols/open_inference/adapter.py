@@ -1,4 +1,4 @@
-"""The adapter for `inference.GRPCInferenceService`."""
+"""The codec for `inference.GRPCInferenceService`."""
 
 import importlib.metadata
 from collections.abc import Callable
@@ -7,11 +7,13 @@ from typing import Any
 
 from limner.errors import InvalidInputError
 from limner.limits import MAX_IMAGES, MAX_TOP_ENTRIES
-from limner.server.calls import Calls, Handler
+from limner.server.core.calls import Call
+from limner.server.core.served import Served
+from limner.server.core.service import Service
 from limner.server.errors import UnknownModelError
-from limner.server.open_inference.messages import message_class
-from limner.server.open_inference.tensors import OUTPUT_TYPES, Outputs, read_images
-from limner.server.service import Call, Served, Service
+from limner.server.protocols import Method, StreamMethod
+from limner.server.protocols.open_inference.messages import NAME, message_class
+from limner.server.protocols.open_inference.tensors import OUTPUT_TYPES, raw_output, read_images
 
 _PLATFORM = "onnx_onnxv1"
 _CONFIG_TYPES = {"UINT8": "TYPE_UINT8", "FP32": "TYPE_FP32", "BYTES": "TYPE_STRING"}
@@ -24,28 +26,21 @@ _EVERY_OUTPUT = tuple((name, 0) for name in OUTPUT_TYPES)
 
 
 class OpenInference:
-    def __init__(self, service: Service, calls: Calls) -> None:
-        self._service, self._calls = service, calls
+    name = NAME
 
-    def handlers(self) -> dict[str, Handler]:
+    def __init__(self, service: Service) -> None:
+        self._service = service
         described: dict[str, Callable[[Call, Any], Fields]] = {
             "ServerLive": lambda call, request: {"live": True},
-            "ServerReady": lambda call, request: {"ready": self._calls.is_ready},
+            "ServerReady": lambda call, request: {"ready": service.is_ready},
             "ServerMetadata": self._server_metadata,
             "ModelReady": self._model_ready,
             "ModelMetadata": self._model_metadata,
             "ModelConfig": self._model_config,
         }
-        handlers = {name: self._handler(name, describe) for name, describe in described.items()}
-        return handlers | {"ModelInfer": self._calls.unary("ModelInfer", self._infer)}
-
-    def _handler(self, name: str, describe: Callable[[Call, Any], Fields]) -> Handler:
-        request, response = message_class(f"{name}Request"), message_class(f"{name}Response")
-
-        def method(call: Call, data: bytes) -> bytes:
-            return bytes(response(**describe(call, request.FromString(data))).SerializeToString())
-
-        return self._calls.unary(name, method)
+        self.methods = {name: _method(name, describe) for name, describe in described.items()}
+        self.methods["ModelInfer"] = Method(_InferRequest.FromString, self._infer)
+        self.streams: dict[str, StreamMethod] = {}
 
     def _find(self, call: Call, name: str, version: str) -> Served:
         served = self._service.find(call, name)
@@ -69,7 +64,7 @@ class OpenInference:
             self._find(call, request.name, request.version)
         except UnknownModelError:
             return {"ready": False}
-        return {"ready": self._calls.is_ready}
+        return {"ready": self._service.is_ready}
 
     def _model_metadata(self, call: Call, request: Any) -> Fields:
         served = self._find(call, request.name, request.version)
@@ -94,17 +89,37 @@ class OpenInference:
         config = {"name": served.model.name, "platform": _PLATFORM, "max_batch_size": MAX_IMAGES}
         return {"config": config | {"input": [images], "output": outputs}}
 
-    def _infer(self, call: Call, data: bytes) -> bytes:
-        request = _InferRequest.FromString(data)
+    def _infer(self, call: Call, request: Any) -> bytes:
         served = self._find(call, request.model_name, request.model_version)
         model, images = served.model, read_images(request)
         wanted = _wanted(request.outputs, len(images), len(model.labels))
-        outputs = Outputs(model.labels, *self._service.classify(call, served, images))
-        contents = [outputs.raw(name, classification) for name, classification in wanted]
+        parts = self._service.classify(
+            call,
+            served,
+            images,
+            lambda results: [raw_output(results, *output) for output in wanted],
+            reply_bytes=len(images) * _bytes_an_image(wanted, len(model.labels)),
+        )
+        contents = parts.pop() if len(parts) == 1 else list(map(b"".join, zip(*parts, strict=True)))
+        del parts
         body: bytes = _InferResponse(
             id=request.id, raw_output_contents=contents
         ).SerializeToString()
         return _heading(model.name, model.version, wanted, len(images), len(model.labels)) + body
+
+
+def _method(name: str, describe: Callable[[Call, Any], Fields]) -> Method:
+    response = message_class(f"{name}Response")
+    return Method(
+        message_class(f"{name}Request").FromString,
+        lambda call, request: response(**describe(call, request)).SerializeToString(),
+    )
+
+
+def _bytes_an_image(wanted: Wanted, classes: int) -> int:
+    """Of the scores, beside which the other outputs are small."""
+    counts = dict(wanted)
+    return 0 if "scores" not in counts else 40 * counts["scores"] or 4 * classes
 
 
 def _tensors(served: Served) -> list[tuple[str, str, tuple[int, ...]]]:

@@ -20,7 +20,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from limner.server.metrics import METRICS, Definition, Series
+from limner.server.metrics.definitions import METRICS, Definition, Series
 
 
 def serve_metrics(

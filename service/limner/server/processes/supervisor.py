@@ -20,12 +20,12 @@ from limner.cpus import available_cpus
 from limner.errors import LimnerError
 from limner.model.file import ModelFile
 from limner.server.errors import StartError
-from limner.server.exposition import serve_metrics
 from limner.server.logs import configure_logging, log
-from limner.server.metrics import Series, add_series
+from limner.server.metrics.definitions import Series, add_series
+from limner.server.metrics.exposition import serve_metrics
+from limner.server.processes.watching import ModelWatcher
+from limner.server.processes.worker_process import WorkerDiedError, WorkerProcess
 from limner.server.settings import Settings
-from limner.server.watching import ModelWatcher
-from limner.server.worker_process import WorkerDiedError, WorkerProcess
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _RETRY_SECONDS = 1.0

@@ -6,16 +6,15 @@ import sys
 from multiprocessing.connection import Connection
 from typing import Any
 
-import grpc
-
 from limner.errors import LimnerError
 from limner.model.file import ModelFile
 from limner.model.running import Model
-from limner.server.admission import Admission
-from limner.server.calls import Calls
-from limner.server.listener import listen
+from limner.server.core.admission import Admission
+from limner.server.core.served import Served
+from limner.server.core.service import Service
+from limner.server.core.tracing import configured_tracer
+from limner.server.grpc.listener import GrpcListener
 from limner.server.logs import configure_logging, log
-from limner.server.service import Service
 from limner.server.settings import Settings
 
 
@@ -25,9 +24,8 @@ class Worker:
     def __init__(self, supervisor: Connection, settings: Settings) -> None:
         self._supervisor, self._settings = supervisor, settings
         admission = Admission(settings.max_queued_images, settings.max_queued_mib * 2**20)
-        self._service = Service(admission, settings.default_model or "")
-        self._calls = Calls(self._service.meter)
-        self._server: grpc.Server | None = None
+        self._service = Service(admission, settings.default_model or "", configured_tracer())
+        self._listeners: list[GrpcListener] = []
 
     def obey(self) -> None:
         """Until the socket closes, as it does however the supervisor ends."""
@@ -55,26 +53,24 @@ class Worker:
             min_confidence=settings.min_confidence,
             max_strangeness=settings.max_strangeness,
         )
-        self._service.add(model)
+        self._service.add(Served(model, self._service.meter))
 
     def drop(self, name: str) -> None:
         self._service.remove(name)
 
     def listen(self) -> None:
-        self._server = listen(self._service, self._calls, self._settings)
+        self._listeners.append(GrpcListener(self._service, self._settings))
 
     def series(self) -> list[Any]:
         return list(self._service.series().items())
 
     def drain(self) -> None:
-        self._calls.drain()
+        self._service.drain()
 
     def stop(self, grace_period: float) -> None:
-        self._calls.drain()
-        server, self._server = self._server, None
-        if server:
-            with self._calls.closing():
-                has_finished = server.stop(grace_period)
+        self._service.close()
+        listeners, self._listeners = self._listeners, []
+        for has_finished in [listener.stop(grace_period) for listener in listeners]:
             has_finished.wait()
 
 

@@ -52,6 +52,12 @@ class ReplyEncoder:
             return _opening(_TOP, len(label) + _ONE_FIGURE.size) + label
 
         self._fixed, self._head, self._entry = fixed, head, entry
+        self._label_bytes = sum(len(label.encode()) for label in legend.labels) // len(
+            legend.labels
+        )
+
+    def likely_bytes(self, images: int, top_k: int) -> int:
+        return images * ((2 + top_k) * (self._label_bytes + 10) + len(self.trailer))
 
     def rows(self, results: Results, top_k: int) -> list[bytes]:
         starts = map(

@@ -16,8 +16,10 @@ from limner.arrays import Pixels
 from limner.results.table import Results
 from limner.server.errors import CallerLeftError
 
-# Told of each run: its verdicts, its duration, and how long each of its jobs had queued.
+# Told of each run: its results, its duration, and how long each of its jobs had queued.
 RunObserver = Callable[[Results, float, list[float]], None]
+
+_yield_cpu = getattr(os, "sched_yield", lambda: None)
 
 
 class _Job:
@@ -56,13 +58,13 @@ class Batcher:
 
     def _lead(self, own: _Job) -> None:
         if self._has_company and len(own.framed) < self._max_images // 2:
-            os.sched_yield()  # calls that have arrived, but not had the CPU yet, can now join
+            _yield_cpu()  # calls that have arrived, but not had the CPU yet, can now join
         jobs = self._take()
         try:
             self._run_together(jobs)
         except Exception as error:
             for job in jobs:
-                job.result = job.result or error
+                job.result = error if job.result is None else job.result
         finally:
             with self._lock:
                 self._is_running = bool(self._queue)
@@ -91,10 +93,10 @@ class Batcher:
             return
         started = time.perf_counter()
         if len(wanted) == 1:
-            verdicts = wanted[0].result = self._run(wanted[0].framed)
+            results = wanted[0].result = self._run(wanted[0].framed)
         else:
-            verdicts, start = self._run(np.concatenate([job.framed for job in wanted])), 0
+            results, start = self._run(np.concatenate([job.framed for job in wanted])), 0
             for job in wanted:
-                job.result = verdicts.rows(start, start := start + len(job.framed))
+                job.result = results.rows(start, start := start + len(job.framed))
         waits = [started - job.queued_at for job in wanted]
-        self._observe(verdicts, time.perf_counter() - started, waits)
+        self._observe(results, time.perf_counter() - started, waits)

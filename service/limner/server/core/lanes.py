@@ -1,0 +1,56 @@
+"""Lanes, in each of which one piece of work goes at a time, sorted by what it costs.
+
+That bounds the memory of decoding by the sum of the lanes' limits, keeps hundreds of threads from
+crowding out the one that accepts calls, and lets no small file wait behind a large one.
+"""
+
+import threading
+from collections.abc import Callable
+
+from limner.images.costs import Cost
+from limner.server.errors import CallerLeftError, OverloadedError
+
+# Thumbnails, web pictures, and phone JPEGs. The last lane takes the rest, up to MAX_MEMORY.
+_LIMITS = (Cost(4 * 2**20, 0.002), Cost(16 * 2**20, 0.02), Cost(32 * 2**20, 0.2))
+
+
+class Turn:
+    """A context manager that waits for a lock, and gives up if the caller has left by then."""
+
+    __slots__ = ("_is_wanted", "_lock")
+
+    def __init__(self, lock: threading.Lock, is_wanted: Callable[[], bool]) -> None:
+        self._lock, self._is_wanted = lock, is_wanted
+
+    def __enter__(self) -> None:
+        # A long wait is broken now and then, so that a caller that has left holds no room.
+        while not self._lock.acquire(timeout=0.5):
+            if not self._is_wanted():
+                raise CallerLeftError
+        if not self._is_wanted():
+            self._lock.release()
+            raise CallerLeftError
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self._locks = [threading.Lock() for _ in range(len(_LIMITS) + 1)]
+
+    def turn(self, is_wanted: Callable[[], bool], cost: Cost) -> Turn:
+        return Turn(self._locks[_lane(cost)], is_wanted)
+
+    def quick_turn(self, cost: Cost) -> threading.Lock:
+        """For a thread that must not be held up: refuses all but the cheapest work."""
+        if _lane(cost):
+            raise OverloadedError
+        return self._locks[0]
+
+
+def _lane(cost: Cost) -> int:
+    for lane, (memory, seconds) in enumerate(_LIMITS):
+        if cost.memory <= memory and cost.seconds <= seconds:
+            return lane
+    return len(_LIMITS)

@@ -1,0 +1,190 @@
+"""Reads messages within the worker's memory budget.
+
+gRPC tells a message's size only once all of it has arrived, and a read cannot be taken back. Until
+one is posted, though, flow control holds the sender to a small window. So:
+
+- a few calls at a time are read by their own handlers, which is quickest;
+- any others, and all streams, are read on a second thread, so that their handlers can refuse them
+  halfway if memory runs short;
+- a stream whose next message may be large waits its turn to read it.
+"""
+
+import queue
+import threading
+import time
+from collections.abc import Iterator
+
+import grpc
+
+from limner.limits import MAX_MESSAGE_BYTES
+from limner.server.errors import (
+    BadRequestError,
+    CallerLeftError,
+    DrainingError,
+    OverloadedError,
+    RefusalError,
+)
+from limner.server.grpc.threads import HandlerThreads
+
+_OWN_READS = 3
+_AHEAD_MESSAGES, _AHEAD_BYTES = 256, 2**18  # of a stream, unanswered
+_SMALL_BYTES, _LARGE_BYTES = 2**20, 16 * 2**20
+_EXPECTED_BYTES = 4 * MAX_MESSAGE_BYTES  # of all the streams that have a turn
+_SILENT_SECONDS = 0.5  # a stream that sends nothing for so long is idle, and loses its turn
+_SLOW_SECONDS = 0.05  # a small message has arrived by then
+
+
+class Reader:
+    """Reads a call's messages on another thread, ahead of their answers while they are small."""
+
+    def __init__(self, intake: "Intake", requests: Iterator[bytes], is_stream: bool) -> None:
+        self._intake, self._requests, self._is_stream = intake, requests, is_stream
+        self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._answered = threading.Condition()
+        self._messages = self._bytes = 0  # read, and not yet answered
+        self._is_over = False
+        self.failure: RefusalError | None = None
+        self.expected_bytes = MAX_MESSAGE_BYTES  # the last message's size, once there is one
+        self.reading_since: float | None = None
+
+    @property
+    def holds_much(self) -> bool:
+        return self._bytes > _SMALL_BYTES
+
+    def take(self) -> list[bytes]:
+        """Waits for messages, and gives all that have arrived; none at the end."""
+        messages: list[bytes] = []
+        while not messages or not self._inbox.empty():
+            if (message := self._inbox.get()) is None:
+                self._inbox.put(None)
+                break
+            messages.append(message)
+        if self.failure and not (messages and isinstance(self.failure, DrainingError)):
+            raise self.failure
+        return messages
+
+    def note_answered(self, messages: int, size: int) -> None:
+        with self._answered:
+            self._messages -= messages
+            self._bytes -= size
+            self._answered.notify()
+
+    def end(self, failure: RefusalError | None = None) -> None:
+        """From any thread. Only the first end counts."""
+        with self._answered:
+            if not self._is_over:
+                self._is_over, self.failure = True, failure
+                self._inbox.put(None)
+                self._answered.notify()
+
+    def read(self) -> None:
+        try:
+            while self._may_read() and self._read_one() and self._is_stream:
+                pass
+        except grpc.RpcError:
+            self.end(CallerLeftError())
+        self.end()
+
+    def _may_read(self) -> bool:
+        if self._messages >= _AHEAD_MESSAGES or self._bytes >= _AHEAD_BYTES:
+            with self._answered:
+                while not self._is_over and (
+                    self._messages >= _AHEAD_MESSAGES or self._bytes >= _AHEAD_BYTES
+                ):
+                    self._answered.wait()
+        if self._is_stream and self.expected_bytes > _SMALL_BYTES and not self._is_over:
+            self._intake.wait_for_turn(self)
+        return not self._is_over
+
+    def _read_one(self) -> bool:
+        self.reading_since = time.monotonic()
+        if (message := next(self._requests, None)) is None:
+            return False
+        self.expected_bytes = len(message)
+        if len(message) > _LARGE_BYTES:
+            self._intake.large_at = time.monotonic()
+        with self._answered:
+            self._messages += 1
+            self._bytes += len(message)
+        self.reading_since = None
+        self._inbox.put(message)
+        return True
+
+
+class Intake:
+    def __init__(self, threads: HandlerThreads) -> None:
+        self._threads = threads
+        self._own_reads: dict[grpc.ServicerContext, float] = {}  # since when
+        self._single_reads: set[Reader] = set()
+        self.streams: set[Reader] = set()
+        self._turns = threading.Lock()
+        self.large_at = -_SILENT_SECONDS  # when a large message last arrived
+
+    def receive(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        """A call's one message."""
+        self._own_reads[context] = time.monotonic()
+        try:
+            if len(self._own_reads) <= _OWN_READS:
+                return next(requests)
+        except grpc.RpcError:
+            raise CallerLeftError from None
+        except StopIteration:
+            raise BadRequestError("the call has no request message") from None
+        finally:
+            del self._own_reads[context]
+        self._single_reads.add(reader := Reader(self, requests, is_stream=False))
+        try:
+            self._threads.submit(reader.read)
+            if not (messages := reader.take()):
+                raise BadRequestError("the call has no request message")
+            return messages[0]
+        finally:
+            self._single_reads.discard(reader)
+
+    def open_stream(self, requests: Iterator[bytes]) -> Reader:
+        self.streams.add(reader := Reader(self, requests, is_stream=True))
+        self._threads.submit(reader.read)
+        return reader
+
+    def close_stream(self, reader: Reader) -> None:
+        self.streams.discard(reader)
+        reader.end()
+
+    def wait_for_turn(self, reader: Reader) -> None:
+        """Waits long only while large messages are really arriving."""
+        asked_at = time.monotonic()
+        with self._turns:
+            while (now := time.monotonic()) < max(asked_at, self.large_at + 1) + _SILENT_SECONDS:
+                expected = sum(
+                    other.expected_bytes
+                    for other in list(self.streams)
+                    if other.holds_much or now - (other.reading_since or 0) < 2 * _SILENT_SECONDS
+                )
+                if expected + reader.expected_bytes <= _EXPECTED_BYTES:
+                    break
+                time.sleep(0.005)
+            reader.reading_since = time.monotonic()
+
+    def shed(self, is_urgent: bool) -> None:
+        """Refuses some of the calls that may be filling memory, the likeliest and newest first."""
+        slow = time.monotonic() - _SLOW_SECONDS
+
+        def suspects(readers: set[Reader]) -> list[Reader]:
+            return [
+                reader
+                for reader in sorted(readers, key=lambda r: -(r.reading_since or 0))
+                if not reader.failure
+                and (reader.holds_much or 0 < (reader.reading_since or 0) < slow)
+            ]
+
+        streams = suspects(self.streams)
+        readers = suspects(self._single_reads) + [
+            r for r in streams if r.expected_bytes > _SMALL_BYTES
+        ]
+        if is_urgent and not readers:
+            readers = streams
+            for context, since in list(self._own_reads.items()):
+                if since < slow:
+                    context.cancel()
+        for reader in readers[: 1 + len(readers) // 8]:
+            reader.end(OverloadedError("too many large messages are arriving at once; retry later"))

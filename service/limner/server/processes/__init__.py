@@ -1,0 +1,1 @@
+"""The supervisor and its workers, and how they work together."""
