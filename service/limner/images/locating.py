@@ -88,7 +88,7 @@ def _span(mask: np.ndarray, axis: int) -> tuple[int, int]:
     first, end = is_inked.find(1), is_inked.rfind(1) + 1
     if is_inked.find(0, first, end) < 0:
         return first, end
-    running = mask.sum(axis).cumsum()
+    running = np.add.reduce(mask.view(np.uint8), axis, np.uint16).cumsum(dtype=np.int64)
     specks = int(running[-1] * _SPECK_SHARE)
     first, last = running.searchsorted((specks + 1, running[-1] - specks)).tolist()
     return first, last + 1

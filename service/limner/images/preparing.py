@@ -24,10 +24,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    images: Sequence[ImageSource] | Pixels,
-    framing: Framing,
-    gate: Callable[[int], AbstractContextManager[object]] | None = None,
-    admit: Admit = nullcontext,
+    images: Sequence[ImageSource] | Pixels, framing: Framing, admit: Admit = nullcontext
 ) -> Prepared:
     """Frames a list of images, or a uint8 `pixel_batch`. An unreadable image spoils only itself."""
     if isinstance(images, np.ndarray):
@@ -36,20 +33,13 @@ def prepare(
     errors: dict[int, str] = {}
     for position, image in enumerate(images):
         try:
-            framed[position - len(errors)] = prepare_one(image, framing, gate, admit)
+            framed[position - len(errors)] = _read(image, framing, admit, framing.frame)
         except UnreadableImageError as error:
             errors[position] = str(error)
     return Prepared(framed[: len(images) - len(errors)], errors)
 
 
-def prepare_one(
-    image: ImageSource,
-    framing: Framing,
-    gate: Callable[[int], AbstractContextManager[object]] | None = None,
-    admit: Admit = nullcontext,
-) -> Pixels:
-    if gate:
-        return _read(image, framing, lambda cost: gate(cost.memory // 40), framing.frame)
+def prepare_one(image: ImageSource, framing: Framing, admit: Admit = nullcontext) -> Pixels:
     return _read(image, framing, admit, framing.frame)
 
 
