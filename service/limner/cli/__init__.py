@@ -8,6 +8,7 @@ import warnings
 import click
 
 from limner.cli import (
+    auditing,
     classifying,
     evaluating,
     explaining,
@@ -21,7 +22,7 @@ from limner.cli.output import printable
 from limner.errors import LimnerError
 
 _COMMANDS = [
-    *(exporting.export, evaluating.evaluate, serving.serve, serving.health),
+    *(auditing.audit, exporting.export, evaluating.evaluate, serving.serve, serving.health),
     *(classifying.classify, explaining.explain, inspecting.inspect, parity.parity),
     playing.playground,
 ]

@@ -1,4 +1,4 @@
-"""The nearest of many unit vectors, found by searching only the k-means cells closest to a query."""
+"""The nearest of many unit vectors, sought only in the k-means cells closest to a query."""
 
 from collections.abc import Iterator
 
@@ -38,7 +38,7 @@ class Index:
 
 
 def closest(queries: Floats, vectors: Floats, count: int) -> tuple[Indices, Floats]:
-    """For each query, the rows of the nearest vectors and their cosines, as `largest` gives them."""
+    """Each query's nearest rows of `vectors` and their cosines, as `largest` gives them."""
     step = max(1, _MOST_PRODUCTS // len(vectors))
     parts = [
         largest(queries[s : s + step] @ vectors.T, count) for s in range(0, len(queries), step)
