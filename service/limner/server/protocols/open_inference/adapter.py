@@ -1,48 +1,69 @@
-"""The codec for `inference.GRPCInferenceService`."""
+"""The codec for `inference.GRPCInferenceService`. The REST form shares its descriptions."""
 
 import importlib.metadata
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from limner.errors import InvalidInputError
-from limner.limits import MAX_IMAGES, MAX_TOP_ENTRIES
+from limner.limits import MAX_IMAGES
 from limner.server.core.calls import Call
 from limner.server.core.served import Served
 from limner.server.core.service import Service
 from limner.server.errors import UnknownModelError
 from limner.server.protocols import Method, StreamMethod
+from limner.server.protocols.open_inference.inputs import read_images
 from limner.server.protocols.open_inference.messages import NAME, message_class
-from limner.server.protocols.open_inference.tensors import OUTPUT_TYPES, raw_output, read_images
+from limner.server.protocols.open_inference.outputs import (
+    OUTPUT_TYPES,
+    Output,
+    checked_outputs,
+    reply_bytes,
+)
+from limner.server.protocols.open_inference.statistics import read_totals, statistics
+from limner.server.settings import Settings
 
 _PLATFORM = "onnx_onnxv1"
+_EXTENSIONS = ["binary_tensor_data", "classification", "model_configuration", "statistics"]
 _CONFIG_TYPES = {"UINT8": "TYPE_UINT8", "FP32": "TYPE_FP32", "BYTES": "TYPE_STRING"}
-_InferRequest, _InferResponse = map(message_class, ("ModelInferRequest", "ModelInferResponse"))
+_InferRequest, _InferResponse, _StreamResponse = map(
+    message_class, ("ModelInferRequest", "ModelInferResponse", "ModelStreamInferResponse")
+)
 
 Fields = dict[str, Any]
-Wanted = tuple[tuple[str, int], ...]  # each output's name, and its `classification` count or 0
-
-_EVERY_OUTPUT = tuple((name, 0) for name in OUTPUT_TYPES)
+Describer = Callable[[Call, str, str], Fields]  # given a model's name and version, if any
 
 
 class OpenInference:
     name = NAME
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        described: dict[str, Callable[[Call, Any], Fields]] = {
-            "ServerLive": lambda call, request: {"live": True},
-            "ServerReady": lambda call, request: {"ready": service.is_ready},
-            "ServerMetadata": self._server_metadata,
+    def __init__(self, service: Service, settings: Settings | None = None) -> None:
+        self._service, self._settings = service, settings
+        version = importlib.metadata.version("limner")
+        self.describers: dict[str, Describer] = {
+            "ServerLive": lambda *_: {"live": True},
+            "ServerReady": lambda *_: {"ready": service.is_ready},
+            "ServerMetadata": lambda *_: {
+                "name": "limner",
+                "version": version,
+                "extensions": _EXTENSIONS,
+            },
+            "RepositoryIndex": self._repository_index,
             "ModelReady": self._model_ready,
             "ModelMetadata": self._model_metadata,
             "ModelConfig": self._model_config,
+            "ModelStatistics": self._model_statistics,
         }
-        self.methods = {name: _method(name, describe) for name, describe in described.items()}
+        self.methods = {name: _method(name, describe) for name, describe in self.describers.items()}
         self.methods["ModelInfer"] = Method(_InferRequest.FromString, self._infer)
-        self.streams: dict[str, StreamMethod] = {}
+        self.streams = {
+            "ModelStreamInfer": StreamMethod(
+                _InferRequest.FromString,
+                lambda call, requests: [_streamed(self._infer(call, requests[0]))],
+                _streamed_failure,
+            )
+        }
 
-    def _find(self, call: Call, name: str, version: str) -> Served:
+    def find(self, call: Call, name: str, version: str) -> Served:
         served = self._service.find(call, name)
         if version and version != served.model.version:
             raise UnknownModelError(
@@ -51,23 +72,19 @@ class OpenInference:
             )
         return served
 
-    def _server_metadata(self, call: Call, request: Any) -> Fields:
-        extensions = ["classification", "model_configuration"]
-        return {
-            "name": "limner",
-            "version": importlib.metadata.version("limner"),
-            "extensions": extensions,
-        }
+    def _repository_index(self, call: Call, name: str, version: str) -> Fields:
+        state = "READY" if self._service.is_ready else "UNAVAILABLE"
+        return {"models": [_identity(served) | {"state": state} for served in self._all()]}
 
-    def _model_ready(self, call: Call, request: Any) -> Fields:
+    def _model_ready(self, call: Call, name: str, version: str) -> Fields:
         try:
-            self._find(call, request.name, request.version)
+            self.find(call, name, version)
         except UnknownModelError:
             return {"ready": False}
         return {"ready": self._service.is_ready}
 
-    def _model_metadata(self, call: Call, request: Any) -> Fields:
-        served = self._find(call, request.name, request.version)
+    def _model_metadata(self, call: Call, name: str, version: str) -> Fields:
+        served = self.find(call, name, version)
         images, *outputs = (
             {"name": name, "datatype": datatype, "shape": [-1, *dims]}
             for name, datatype, dims in _tensors(served)
@@ -80,8 +97,8 @@ class OpenInference:
             "outputs": outputs,
         }
 
-    def _model_config(self, call: Call, request: Any) -> Fields:
-        served = self._find(call, request.name, request.version)
+    def _model_config(self, call: Call, name: str, version: str) -> Fields:
+        served = self.find(call, name, version)
         images, *outputs = (
             {"name": name, "data_type": _CONFIG_TYPES[datatype], "dims": dims}
             for name, datatype, dims in _tensors(served)
@@ -89,37 +106,47 @@ class OpenInference:
         config = {"name": served.model.name, "platform": _PLATFORM, "max_batch_size": MAX_IMAGES}
         return {"config": config | {"input": [images], "output": outputs}}
 
+    def _model_statistics(self, call: Call, name: str, version: str) -> Fields:
+        models = [self.find(call, name, version)] if name else self._all()
+        assert self._settings
+        totals = read_totals(self._settings)
+        return {"model_stats": [_identity(s) | statistics(totals, s.model.name) for s in models]}
+
+    def _all(self) -> list[Served]:
+        return [served for _, served in sorted(self._service.models.items())]
+
     def _infer(self, call: Call, request: Any) -> bytes:
-        served = self._find(call, request.model_name, request.model_version)
+        served = self.find(call, request.model_name, request.model_version)
         model, images = served.model, read_images(request)
-        wanted = _wanted(request.outputs, len(images), len(model.labels))
+        sizes = len(images), len(model.labels)
+        outputs = checked_outputs(map(_asked, request.outputs), *sizes)
         parts = self._service.classify(
             call,
             served,
             images,
-            lambda results: [raw_output(results, *output) for output in wanted],
-            reply_bytes=len(images) * _bytes_an_image(wanted, len(model.labels)),
+            lambda results: [output.raw(results) for output in outputs],
+            reply_bytes(outputs, *sizes),
         )
         contents = parts.pop() if len(parts) == 1 else list(map(b"".join, zip(*parts, strict=True)))
         del parts
         body: bytes = _InferResponse(
             id=request.id, raw_output_contents=contents
         ).SerializeToString()
-        return _heading(model.name, model.version, wanted, len(images), len(model.labels)) + body
+        return _heading(model.name, model.version, outputs, *sizes) + body
 
 
-def _method(name: str, describe: Callable[[Call, Any], Fields]) -> Method:
+def _method(name: str, describe: Describer) -> Method:
     response = message_class(f"{name}Response")
-    return Method(
-        message_class(f"{name}Request").FromString,
-        lambda call, request: response(**describe(call, request)).SerializeToString(),
-    )
+
+    def answer(call: Call, request: Any) -> bytes:
+        fields = describe(call, getattr(request, "name", ""), getattr(request, "version", ""))
+        return bytes(response(**fields).SerializeToString())
+
+    return Method(message_class(f"{name}Request").FromString, answer)
 
 
-def _bytes_an_image(wanted: Wanted, classes: int) -> int:
-    """Of the scores, beside which the other outputs are small."""
-    counts = dict(wanted)
-    return 0 if "scores" not in counts else 40 * counts["scores"] or 4 * classes
+def _identity(served: Served) -> Fields:
+    return {"name": served.model.name, "version": served.model.version}
 
 
 def _tensors(served: Served) -> list[tuple[str, str, tuple[int, ...]]]:
@@ -129,37 +156,26 @@ def _tensors(served: Served) -> list[tuple[str, str, tuple[int, ...]]]:
     return [("images", "UINT8", served.model.framing.shape), *outputs]
 
 
-def _wanted(outputs: Any, images: int, classes: int) -> Wanted:
-    wanted: dict[str, int] = {}
-    for output in outputs:
-        name, parameters = output.name, output.parameters
-        if name not in OUTPUT_TYPES or name in wanted:
-            raise InvalidInputError(
-                f"cannot give the output {name[:100]!r}; "
-                f"ask once each for any of: {', '.join(OUTPUT_TYPES)}"
-            )
-        wanted[name] = 0
-        if "classification" in parameters:
-            wanted[name] = count = min(parameters["classification"].int64_param, classes)
-            if name != "scores" or not 0 < images * count <= MAX_TOP_ENTRIES:
-                raise InvalidInputError(
-                    "classification must be a positive int64 parameter of the output scores, "
-                    f"and list at most {MAX_TOP_ENTRIES} classes over all the images"
-                )
-    return tuple(wanted.items()) or _EVERY_OUTPUT
+def _asked(output: Any) -> tuple[str, int | None]:
+    parameter = output.parameters.get("classification")
+    return output.name, parameter and parameter.int64_param
 
 
 @lru_cache(maxsize=1024)
-def _heading(model: str, version: str, wanted: Wanted, images: int, classes: int) -> bytes:
+def _heading(model: str, version: str, outputs: tuple[Output, ...], *sizes: int) -> bytes:
     """The part of a response that is the same from call to call."""
-    tensors = [
-        {
-            "name": name,
-            "datatype": "BYTES" if classification else OUTPUT_TYPES[name],
-            "shape": [images, classification or classes] if name == "scores" else [images],
-        }
-        for name, classification in wanted
-    ]
+    tensors = [output.describe(*sizes) for output in outputs]
     return bytes(
         _InferResponse(model_name=model, model_version=version, outputs=tensors).SerializeToString()
     )
+
+
+def _streamed(reply: bytes) -> bytes:
+    streamed = _StreamResponse()
+    streamed.infer_response.MergeFromString(reply)
+    return bytes(streamed.SerializeToString())
+
+
+def _streamed_failure(request: Any, cause: str) -> bytes:
+    failure = _StreamResponse(error_message=cause, infer_response={"id": request and request.id})
+    return bytes(failure.SerializeToString())
