@@ -7,10 +7,12 @@ import re
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "#N/A", "#NA"}
     | {"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"}
+    | {"Inf", "inf", "-Inf", "-inf"}
 )
 
-# A formula, or text that would be read back as a number or a list.
-_MISREAD = re.compile(r"[=+\-@\t\r\[{]|[0-9]+[.,][0-9]+(e[-+][0-9]+)?$")
+# A number as a program writes one that may be whole: 1.0, 1,00 or 1e+00. 007 and 1E5 are names.
+SPELT_NUMBER = re.compile(r"-?\d{1,15}(\.0+|,00?|(\.\d+)?[eE][-+]\d\d?)")
+_FORMULA_OR_LIST = tuple("=+-@\t\r[{")
 
 
 def to_cell(text: str) -> str:
@@ -24,4 +26,7 @@ def from_cell(cell: str) -> str:
 
 def _needs_guard(text: str) -> bool:
     bare = text.lstrip("'")
-    return bool(bare) and (bare in MISSING or bool(_MISREAD.match(bare)))
+    return bool(
+        bare
+        and (bare in MISSING or bare.startswith(_FORMULA_OR_LIST) or SPELT_NUMBER.fullmatch(bare))
+    )

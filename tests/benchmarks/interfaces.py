@@ -1,12 +1,10 @@
-"""Every other door, on small and large inputs: files, streams, other models, Explain, the CLI."""
+"""Every other door, on small and large inputs: streams, other models, Explain, the CLI."""
 
-import io
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from limner import Client, Model
 from limner.v1 import classifier_pb2 as pb
@@ -16,7 +14,7 @@ from limner_exporter.datasets import read_dataset
 from tests.benchmarks.measuring import WORK, side_by_side, table
 from tests.support.browser import chromium, playground
 from tests.support.environment import SNEAKER, limner
-from tests.support.pictures import encoded, photographed
+from tests.support.pictures import encoded
 from tests.support.servers import Server
 
 IMAGES = read_dataset("fashion-mnist", "test").images
@@ -34,40 +32,6 @@ TIME_A_STROKE = """async () => {
   await new Promise(requestAnimationFrame);
   return performance.now() - started;
 }"""
-
-
-def photo(pixels, size, grain):
-    """In colour, with a camera's grain, which is most of what a JPEG decoder spends time on."""
-    picture = photographed(pixels, min(size) // 30, 245, size, (size[0] // 8, 4))
-    noise = RNG.standard_normal((*size[::-1], 3), np.float32) * grain
-    return (np.asarray(picture)[..., None] + noise).clip(0, 255).astype(np.uint8)
-
-
-def pillow_alone(files):
-    for file in files:
-        Image.open(io.BytesIO(file)).convert("L").resize((28, 28))
-
-
-def against_pillow():
-    model, rows = Model.load(threads=1), []
-    for name, kind, size, count in [
-        ("JPEG, 136 x 102", "JPEG", (136, 102), 256),
-        ("PNG, 136 x 102", "PNG", (136, 102), 256),
-        ("JPEG, 12 megapixels", "JPEG", (4000, 3000), 2),
-    ]:
-        files = [encoded(photo(pixels, size, 3), kind, quality=85) for pixels in IMAGES[:count]]
-        theirs, ours = side_by_side(
-            {0: partial(pillow_alone, files), 1: partial(model.classify_batch, files)}, 9
-        ).values()
-        rows.append(
-            [
-                name,
-                f"{theirs / count * 1e6:,.0f}",
-                f"{ours / count * 1e6:,.0f}",
-                f"{ours / theirs:.2f}",
-            ]
-        )
-    table(["Files", "Pillow's open, convert and resize, µs", "Classifying, µs", "Ratio"], *rows)
 
 
 def other_models():
@@ -171,5 +135,5 @@ def page():
 
 
 if __name__ == "__main__":
-    for part in (against_pillow, library_and_client, command_line, page):
+    for part in (library_and_client, command_line, page):
         part()

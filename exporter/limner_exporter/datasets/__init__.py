@@ -1,7 +1,10 @@
 """Reads labelled images from wherever users keep them."""
 
+import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -24,7 +27,7 @@ from limner_exporter.datasets.summary import log_reading
 from limner_exporter.datasets.tables import Table
 from limner_exporter.errors import DataError
 
-__all__ = ["Dataset", "MissingPartError", "Origin", "UnlabelledError", "read_dataset"]
+__all__ = ["Dataset", "MissingPartError", "Origin", "UnlabelledError", "read_dataset", "read_parts"]
 
 
 def read_dataset(
@@ -41,24 +44,56 @@ def read_dataset(
     `limit` takes the first images of IDX data, and a sample across the classes of any other.
     The last two arguments settle a table that has more than one reading.
     """
+    dataset = _read(source, part, limit, label_column, image_folder)
+    dataset = dataset.sample(limit or len(dataset), np.random.default_rng(seed))
+    log_reading(Path(source), dataset)
+    return dataset
+
+
+def read_parts(
+    source: str | os.PathLike[str],
+    *,
+    label_column: str | None = None,
+    image_folder: str | os.PathLike[str] | None = None,
+) -> list[Dataset]:
+    """The labelled training, test and validation parts, in that order; or all of `source`."""
+    found: dict[str, Dataset] = {}
+    for part in get_args(Part):
+        if "" not in found:
+            with contextlib.suppress(MissingPartError):
+                dataset = _read(source, part, None, label_column, image_folder)
+                found.setdefault(dataset.origin.part, dataset)
+    if not found:
+        raise UnlabelledError(f"no part of {source} has labels")
+    for dataset in found.values():
+        unread = tuple(name for name in dataset.origin.other_parts if name not in found)
+        log_reading(
+            Path(source), replace(dataset, origin=replace(dataset.origin, other_parts=unread))
+        )
+    return list(found.values())
+
+
+def _read(
+    source: str | os.PathLike[str],
+    part: Part,
+    limit: int | None,
+    label_column: str | None,
+    image_folder: str | os.PathLike[str] | None,
+) -> Dataset:
     path, folder = Path(source), None if image_folder is None else Path(image_folder)
     if source == "fashion-mnist":
-        dataset = read_fashion_mnist(part, limit)
-    elif path.is_dir() and idx_files(path, "images"):
-        dataset = read_idx_folder(path, part, limit)
-    elif path.is_dir():
-        dataset = read_folder(Contents(path, label_column, folder), part)
-    elif path.is_file() and path.suffix.lower() == ".npz":
-        dataset = read_npz(path, part)
-    elif path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
+        return read_fashion_mnist(part, limit)
+    if path.is_dir() and idx_files(path, "images"):
+        return read_idx_folder(path, part, limit)
+    if path.is_dir():
+        return read_folder(Contents(path, label_column, folder), part)
+    if path.is_file() and path.suffix.lower() == ".npz":
+        return read_npz(path, part)
+    if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
         table = Table(path, Pictures(folder or path.parent), label_column)
-        dataset = choose(table.offers(), part, path)
-    else:
-        problem = "is of no known kind" if path.exists() else "does not exist"
-        raise DataError(
-            f"{path} {problem}; give fashion-mnist, a folder of pictures or of IDX files, "
-            "an .npz, or a table as .csv, .tsv, .txt, .jsonl or .json"
-        )
-    dataset = dataset.sample(limit or len(dataset), np.random.default_rng(seed))
-    log_reading(path, dataset)
-    return dataset
+        return choose(table.offers(), part, path)
+    problem = "is of no known kind" if path.exists() else "does not exist"
+    raise DataError(
+        f"{path} {problem}; give fashion-mnist, a folder of pictures or of IDX files, "
+        "an .npz, or a table as .csv, .tsv, .txt, .jsonl or .json"
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from limner.spreadsheets import MISSING, from_cell
+from limner.spreadsheets import MISSING, SPELT_NUMBER, from_cell
 from limner_exporter.datasets.cells import SEVERAL, is_number
 from limner_exporter.datasets.dataset import UnlabelledError
 from limner_exporter.datasets.parts import role_of, words
@@ -15,8 +15,10 @@ _LABEL = re.compile(r"\b(labels?|class|classes|classname|category|target|choices
 _PART = re.compile(r"(data ?)?(split|part|partition|set|subset|usage|phase|stage|fold)")
 _FLAG = re.compile(r"(is |in )?(train|training|test|val|valid|validation)( image| img| set)?")
 _GROUP = re.compile(r"groups?( id)?")
+_NUMBERING = re.compile(
+    r"|id|idx|index|row|unnamed \d+|(annotation|task|image|img|file) id|annotator|k?fold"
+)
 _BOOKKEEPING = re.compile(
-    r"|id|idx|index|row|unnamed \d+|(annotation|task|image|img|file) id|annotator|k?fold|"
     r".* at|(.* )?(date|time|timestamp|url|path|width|height|confidence|score)|[xy] ?(min|max)|"
     r"notes?|comments?|caption"
 )
@@ -57,7 +59,7 @@ def interpret(path: Path, columns: list[Column], label_column: str | None) -> Me
     others = [column for column in others if column.number not in splits]
     group = next((column for column in others if column.matches(_GROUP)), None)
     candidates = titled or _candidates([column for column in others if column is not group])
-    if not candidates and group:
+    if not candidates and group and not splits:
         candidates, group = [group], None
     label = _only(path, candidates)
     notes = [
@@ -96,15 +98,19 @@ def _given(path: Path, columns: list[Column], wanted: str) -> Column:
 def _titled(columns: list[Column]) -> list[Column]:
     exact = [column for column in columns if words(column.title or "") == "label"]
     titled = exact[:1] or [c for c in columns if _LABEL.search(words(c.title or ""))]
-    return titled if not _one_hot(titled) else []
+    joined = _one_hot(columns) if len(columns) > 2 else None
+    if joined and all(cell and SEVERAL not in cell for cell in joined.cells):
+        return []  # any such title is one of the classes
+    return [] if _one_hot(titled) else titled
 
 
 def _candidates(columns: list[Column]) -> list[Column]:
     """Each test narrows them, unless none would pass it."""
-    columns = [column for column in columns if not column.matches(_BOOKKEEPING)]
+    columns = [column for column in columns if not column.matches(_NUMBERING)]
     marks = [column for column in columns if _is_boolean(column)]
     if joined := _one_hot(marks):
         columns = [joined, *(column for column in columns if column not in marks)]
+    columns = [column for column in columns if not column.matches(_BOOKKEEPING)]
     for test in (_varies, _repeats, _is_whole, _is_text_or_titled):
         columns = list(filter(test, columns)) or columns
     return columns
@@ -129,7 +135,7 @@ def _parts(column: Column, has_label: bool) -> Sequence[str] | None:
         marked, rest = ("train", "test") if role_of(flag[2]) == "train" else (flag[2], "train")
         if flag[0] != "valid":  # which as often means sound
             return [marked if _TRUTHS.get(cell.lower()) else rest for cell in column.cells]
-    if len(distinct) > _MOST_PARTS or any("." in cell for cell in distinct):
+    if len(distinct) > _MOST_PARTS and not column.matches(_PART):
         return None
     roles = set(map(role_of, distinct))
     known = roles - {None, "unlabelled"}
@@ -168,10 +174,10 @@ def _label(cell: str) -> str:
         return ""
     if re.fullmatch(r'\{"choices": ?\[.*\]\}|\[["\'].*["\']\]', cell):  # a list, written as text
         return SEVERAL.join(re.findall(r"""["'](.*?)["'](?=,|\])""", cell[cell.index("[") :]))
-    whole = re.fullmatch(r"(-?[0-9]+)(\.0+|,00?)|(\d\.\d{6,}e[-+]\d\d)", cell)
-    if whole and whole[3]:  # as numpy.savetxt writes numbers
-        return f"{float(cell):.15g}"
-    return whole[1] if whole else from_cell(cell)
+    if not SPELT_NUMBER.fullmatch(cell):
+        return from_cell(cell)
+    number = float(cell.replace(",", "."))
+    return str(int(number)) if number.is_integer() else cell
 
 
 def _listed(columns: list[Column]) -> str:

@@ -14,7 +14,7 @@ from limner.arrays import Indices, Pixels
 from limner.images.sources import ImageBatch, ImageSource, array_or_list
 from limner_exporter.errors import DataError
 
-Part = Literal["train", "test"]
+Part = Literal["train", "test", "val"]  # "test" falls back on the validation part
 
 _SPACES = re.compile("[ \u00a0\u1680\u2000-\u200a\u202f\u205f\u3000]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")

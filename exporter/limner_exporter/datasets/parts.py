@@ -1,6 +1,7 @@
 """Tells the parts of a data set by their names, and picks the one to read."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -17,7 +18,11 @@ _WORDS: dict[Role, str] = {
     "val": "val|valid|validate|validation|dev|eval|evaluation|hold ?out|held ?out",
     "unlabelled": "pred|predict|predictions?|inference|unlabell?ed|unsup",
 }
-_PREFERENCE: dict[Part, tuple[Role, ...]] = {"train": ("train",), "test": ("test", "val")}
+_PREFERENCE: dict[Part, tuple[Role, ...]] = {
+    "train": ("train",),
+    "test": ("test", "val"),
+    "val": ("val",),
+}
 
 
 class Offer(NamedTuple):
@@ -27,9 +32,11 @@ class Offer(NamedTuple):
     read: Callable[[], Dataset]  # raises UnlabelledError if it has no labels after all
 
 
+@lru_cache(maxsize=4096)
 def words(name: str) -> str:
     """Gives "train labels" for both trainLabels and Train_labels."""
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.sub(r"[\W_]+", " ", spaced).lower().strip()
 
 
 @lru_cache(maxsize=4096)
@@ -50,7 +57,7 @@ def rows_by_part(names: Sequence[str]) -> dict[str, list[int]]:
     spellings: dict[str, str] = {}
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(names):
-        key = "train" if role_of(name) == "train" else name.casefold()
+        key = "train" if role_of(name) == "train" else words(name)
         rows.setdefault(spellings.setdefault(key, name), []).append(row)
     return rows
 

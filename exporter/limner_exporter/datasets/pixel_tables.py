@@ -34,7 +34,8 @@ def read_pixel_rows(
         header, first = first[1] if sum(map(bool, first[1])) > 1 else header, next(rows)
     places = _places(header, first[1])
     others = sorted(set(range(len(first[1]))) - set(places))
-    body, pixels = [], []
+    body: list[Row] = []
+    pixels: list[NDArray[Any]] = []
     for line, cells in chain([first], rows):
         if cells != header:
             pixels.append(_numbers(path, line, cells, places, len(pixels[0]) if pixels else 0))
@@ -70,7 +71,7 @@ def _is_header(cells: list[str]) -> bool:
     numbered = [cell for cell in cells if _NUMBERED.fullmatch(cell)]
     numbers = [int(cell) for cell in numbered if cell.isdecimal()]
     if len(numbers) >= MIN_PIXELS:
-        return bool((np.diff(numbers) == 1).all())
+        return bool((np.diff(sorted(numbers)) == 1).all())
     return len(numbered) >= MIN_PIXELS and len(numbers) < len(numbered) / 2
 
 
@@ -78,8 +79,12 @@ def _places(header: list[str] | None, cells: list[str]) -> list[int]:
     if in_one := [place for place, cell in enumerate(cells) if _NUMBERS.match(cell)]:
         return in_one[:1]
     if header and _is_header(header):
-        titles = enumerate(header)
-        return [p for p, title in titles if _NUMBERED.fullmatch(title) and "named" not in title]
+        numbers = {
+            place: list(map(int, re.findall(r"\d+", title)))
+            for place, title in enumerate(header)
+            if _NUMBERED.fullmatch(title) and not title.startswith("Unnamed")
+        }
+        return sorted(numbers, key=numbers.__getitem__)  # some tools put pixel10 before pixel2
     return [place for place, cell in enumerate(cells) if is_number(cell)]
 
 

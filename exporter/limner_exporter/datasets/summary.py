@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from limner_exporter.datasets.dataset import Dataset
+from limner_exporter.datasets.parts import words
 from limner_exporter.progress import log
 
 _MOST_CLASSES = 20
@@ -48,7 +49,8 @@ def _look_alikes(labels: list[str]) -> list[str]:
     """Case can tell letters apart, but in a word it is more often a slip."""
     firsts: dict[str, str] = {}
     return [
-        f"Kept both {first} and {label} as classes: they differ only in case"
+        f"Kept both {first} and {label} as classes: they differ only in case or marks"
         for label in labels
-        if len(label) > 1 and (first := firsts.setdefault(label.casefold(), label)) != label
+        if len(words(label)) > 2
+        and (first := firsts.setdefault(words(label) or label, label)) != label
     ]

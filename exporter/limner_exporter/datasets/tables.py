@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -45,6 +45,7 @@ class Table:
             self._names = columns.pop(place).cells
             columns = [column for column in columns if not _names_pictures(column)]
         self._lines = [line for line, _ in body]
+        self._overlong = {line for line, cells in body if header and any(cells[len(header) :])}
         self.meanings = interpret(path, columns, label_column)
         are_guesses = any(column.title == "best_guess" for column in columns)  # of `classify --csv`
         self.is_sure = self.meanings.is_sure and not are_guesses
@@ -69,7 +70,8 @@ class Table:
         rows = range(len(self)) if rows is None else rows
         if (several := next((row for row in rows if SEVERAL in labels[row]), None)) is not None:
             both = labels[several].replace(SEVERAL, " and ")
-            raise DataError(f"{self._where(several)} has the labels {both}; give each picture one")
+            cure = "give each picture one, or name a column with --label-column"
+            raise DataError(f"{self._where(several)} has the labels {both}; {cure}")
         notes += [self._skipped(row, "it has no label") for row in rows if not labels[row]]
         if not (rows := [row for row in rows if labels[row]]):
             raise UnlabelledError(f"no row of the {part} part of {self.path} has a label")
@@ -82,6 +84,7 @@ class Table:
             [labels[row] for row in rows],
             groups and [groups[row] for row in rows],
         )
+        notes += self._doubts(rows)
         held = "pictures' names" if self._pixels is None else "pixels"
         layout = f"a table of {held} ({self.path.name}), labelled by {self.meanings.label_name}"
         return dataset.laid_out(layout).noting([*self.meanings.notes, *notes])
@@ -102,6 +105,15 @@ class Table:
             for row, name, path in zip(rows, names, found, strict=True)
             if PICTURE_ENDING.search(name) or (path and is_file(path))
         }
+
+    def _doubts(self, rows: list[int]) -> Iterator[str]:
+        firsts: dict[str, str] = {}
+        for row in rows:
+            label = self.meanings.labels[row]
+            if self._lines[row] in self._overlong:
+                yield f"Took {label} from {self._where(row)}: it has more cells than the header"
+            if self._names and firsts.setdefault(self._names[row], label) != label:
+                yield f"Took {label} from {self._where(row)}: an earlier row gives another label"
 
     def _where(self, row: int) -> str:
         unit = "record" if self.path.suffix.lower() == ".json" else "line"
@@ -150,7 +162,7 @@ def _header_row(above: list[list[str]], width: int) -> int | None:
         for n in rows
         if any(words(cell) in ("id", "image", "file", "path", "label") for cell in above[n])
     ]
-    return (titled or rows or [None])[-1]
+    return max(titled or rows, default=None)
 
 
 def _at(cells: list[str], places: list[int]) -> list[str]:

@@ -104,7 +104,8 @@ def _csv_file(results: Sequence[Result]) -> bytes:
             row |= {f"top_{rank}": label, f"probability_{rank}": round(probability, 6)}
         rows.append({key: to_cell(of) if isinstance(of, str) else of for key, of in row.items()})
     table = io.StringIO()
-    writer = csv.DictWriter(table, list(max(rows, key=len)))
+    widest = max(rows, key=len)  # an unreadable file has no best classes
+    writer = csv.DictWriter(table, list(widest))
     writer.writeheader()
     writer.writerows(rows)
     text = table.getvalue()  # without a byte order mark, Excel takes UTF-8 for a local code page

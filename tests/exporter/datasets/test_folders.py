@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from limner_exporter.datasets import MissingPartError, UnlabelledError, read_dataset
+from limner_exporter.datasets import MissingPartError, UnlabelledError, read_dataset, read_parts
 from limner_exporter.errors import DataError
 from tests.support.layouts import contents, lay_out
 
@@ -203,6 +203,12 @@ def test_litter_and_loops_and_what_is_left_out(tmp_path, caplog):
         f"Skipped {tmp_path}/Train/stray.png: it is in no class folder",
         f"Left out {tmp_path}/predict: it is not the train part",
     ]
+
+
+def test_every_labelled_part_can_be_read(tmp_path):
+    lay_out(tmp_path, f"{CLASSES} valid/cat/c.png test/dog/d.png predict/e.png")
+    assert [part.origin.part for part in read_parts(tmp_path)] == ["train", "test", "valid"]
+    assert [len(part) for part in read_parts(tmp_path / "train")] == [2]
 
 
 def test_many_strays_take_a_few_lines(tmp_path, caplog):

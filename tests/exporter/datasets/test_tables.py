@@ -86,10 +86,24 @@ def test_a_split_in_numbers_is_not_passed_over_in_silence(tmp_path, caplog):
 
 @pytest.mark.parametrize("missing", ["", "NA", "n/a", "#REF!", "#N/A", "NaN", "NULL"])
 def test_a_row_with_no_label_is_named_and_numbers_are_whole(tmp_path, caplog, missing):
-    text = f"file,label\na.png,{missing}\nb.png,1.0\nc.png,1\nd.png,None\ne.png,1.5"
+    text = f"file,label\na.png,{missing}\nb.png,1.0\nc.png,1.000e+00\nd.png,None\ne.png,1.5"
     table = lay_out(tmp_path, "a.png b.png c.png d.png e.png", set_csv=text) / "set.csv"
     assert contents(table) == {"b.png": "1", "c.png": "1", "d.png": "None", "e.png": "1.5"}
     assert "line 2 (a.png): it has no label" in caplog.text
+
+
+def test_doubtful_rows_and_classes_are_named(tmp_path, caplog):
+    text = "file,label\na.png,Coat, long\nb.png,coat\nb.png,hat"
+    contents(lay_out(tmp_path, "a.png b.png", set_csv=text) / "set.csv")
+    assert "line 2 (a.png): it has more cells than the header" in caplog.text
+    assert "line 4 (b.png): an earlier row gives another label" in caplog.text
+    assert "both Coat and coat" in caplog.text
+
+
+def test_one_hot_classes_may_have_any_names(tmp_path):
+    text = "file,date,target,train\na.png,1,0,0\nb.png,0,1,0\nc.png,0,0,1"
+    table = lay_out(tmp_path, "a.png b.png c.png", set_csv=text) / "set.csv"
+    assert contents(table) == {"a.png": "date", "b.png": "target", "c.png": "train"}
 
 
 def test_groups_follow_their_rows(tmp_path):
@@ -152,6 +166,7 @@ PIXEL_FORMS = {
     "Kaggle": (lambda n: ["label", *(f"pixel{i}" for i in range(n))], lambda c, p: [c, *p]),
     "pandas": (lambda n: ["", *range(n), "target"], lambda c, p: [c, *p, c]),
     "R": (lambda n: [f"V{i}" for i in range(n + 1)], lambda c, p: [*p, c]),
+    "reversed": (lambda n: [*(f"p{n - i}" for i in range(n)), "y"], lambda c, p: [*p[::-1], c]),
     "bare": (lambda n: [], lambda c, p: [c, *p]),
     "fractions": (lambda n: [], lambda c, p: [c, *p / 255]),
     "FER2013": (
