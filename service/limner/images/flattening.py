@@ -64,13 +64,12 @@ class Raster(NamedTuple):
 
 def flatten(raster: Raster, bits: int = 8, grey: bool = False, factor: int = 1) -> Pixels:
     """[H, W] or, unless `grey`, [H, W, 3]; `factor` times smaller. See `Framing` for `bits`."""
-    content, turn, _ = raster
-    if isinstance(content, np.ndarray) and content.size <= STRIP_PIXELS and factor == 1:
-        is_plain = content.ndim == 2 or (content.shape[2] == 3 and not grey)
-        if is_plain and turn is None and raster.transparent is None:
-            if raster.is_deep:
-                return eight_bit(content, *Extent.of(content).levels(bits))
-            return content
+    content, turn, transparent = raster
+    if factor == 1 and turn is None and transparent is None and _is_plain(content, grey):
+        pixels = np.asarray(content)
+        if pixels.dtype == np.uint8:
+            return pixels
+        return eight_bit(pixels, *Extent.of(pixels).levels(bits))
     backdrop = _backdrop(raster, bits) if _has_alpha(raster) else None
     parts = []
     for strip in _strips(raster, bits, factor):
@@ -87,6 +86,14 @@ def turn_of(image: Image.Image) -> Image.Transpose | None:
         return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # a damaged EXIF block leaves the pixels usable
         return None
+
+
+def _is_plain(content: Image.Image | NDArray[Any], grey: bool) -> bool:
+    """Whether it has the channels that are wanted, and needs no strips."""
+    if isinstance(content, Image.Image):
+        return content.mode == "L" or (content.mode == "RGB" and not grey)
+    is_light = content.dtype == np.uint8 or content.size <= STRIP_PIXELS
+    return is_light and (content.ndim == 2 or (content.shape[2] == 3 and not grey))
 
 
 def _strips(raster: Raster, bits: int, factor: int = 1) -> Iterator[Image.Image]:

@@ -26,10 +26,12 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, samples: NDArray[Any]) -> "Extent":
-        rows, columns = (max(1, side // JUDGED_SIDE) for side in samples.shape[:2])
-        values = samples[::rows, ::columns].astype(np.float32).ravel()
+        height, width = samples.shape[:2]
+        values = samples[:: height // JUDGED_SIDE or 1, :: width // JUDGED_SIDE or 1]
+        values = values.astype(np.float32).ravel()
         values.sort()  # NaN goes last
-        values = values[values.searchsorted(_NO_DATA, "right") : values.searchsorted(np.inf)]
+        if not _NO_DATA < values[0] <= values[-1] < np.inf:
+            values = values[(values > _NO_DATA) & np.isfinite(values)]
         if not len(values):
             return cls(0, 0, False)
         peak = values[max(0, len(values) - 2 - int(len(values) * _HOT_SHARE))] or values[-1]
@@ -62,9 +64,12 @@ class Extent(NamedTuple):
 
 def eight_bit(samples: NDArray[Any], black: float, white: float) -> Pixels:
     """Clips what lies outside the two levels. NaN is black."""
-    with np.errstate(over="ignore"):
-        scaled = np.subtract(samples, black, dtype=np.float32, order="C")
-        scaled *= 255 / (white - black)
-    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
+    scaled = samples.astype(np.float32, order="C")
+    scaled.clip(np.float32(black), np.float32(white), out=scaled)
+    if black:
+        scaled -= black
+    scaled *= 255 / (white - black)
+    if samples.dtype.kind == "f":
+        scaled[np.isnan(scaled)] = 0
     pixels: Pixels = np.rint(scaled, out=scaled).astype(np.uint8)
     return pixels

@@ -1,5 +1,6 @@
 """Checks arrays of images, and puts their channels last."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from limner.arrays import Pixels
 from limner.errors import InvalidInputError, LimnerError
-from limner.images.levels import OVERSHOOT, Extent, eight_bit
+from limner.images.levels import Extent, eight_bit
 from limner.limits import MAX_PIXELS
 
 MAX_SIDE = 65_535  # as in a JPEG; decoders and resizers keep tables that grow with a side
@@ -35,16 +36,12 @@ def pixel_batch(images: NDArray[Any]) -> NDArray[Any]:
         raise InvalidInputError(f"an image must hold numbers, not {images.dtype}")
     if images.dtype.kind == "u":
         return images
-    lows, highs = images.min(axis := tuple(range(1, images.ndim))), images.max(axis)
-    for row in np.flatnonzero((lows < 0) | ~np.isfinite(highs)):
-        low, high = float(lows[row]), float(highs[row])
-        if not np.isfinite(high - low) or Extent(low, high, images.dtype.kind == "f").is_signed(8):
-            raise InvalidInputError(
-                f"pixel values run from {low:g} to {high:g}; scale them to 0..1 or 0..255"
-            )
-    if images.dtype.kind in "bf" and highs.max(initial=0) <= 1 + OVERSHOOT:
-        return _from_fractions(images)
-    return images
+    low, high = float(images.min(initial=0)), float(images.max(initial=0))
+    if not (low == 0 and high < np.inf):
+        for image in images:
+            _check_range(image)
+    is_fraction = Extent(low, high, images.dtype.kind in "bf").is_fraction
+    return _from_fractions(images) if is_fraction else images
 
 
 def channels_last(images: NDArray[Any]) -> NDArray[Any]:
@@ -59,6 +56,14 @@ def channels_last(images: NDArray[Any]) -> NDArray[Any]:
         )
     check_shape(images.shape[1], images.shape[2])
     return images[..., 0] if images.shape[3:] == (1,) else images
+
+
+def _check_range(image: NDArray[Any]) -> None:
+    extent = Extent(float(image.min()), float(image.max()), image.dtype.kind == "f")
+    if not math.isfinite(extent.peak - extent.low) or extent.is_signed(8):
+        raise InvalidInputError(
+            f"pixel values run from {extent.low:g} to {extent.peak:g}; scale them to 0..1 or 0..255"
+        )
 
 
 def _from_fractions(images: NDArray[Any]) -> Pixels:

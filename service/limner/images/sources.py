@@ -48,6 +48,8 @@ def checked_image(image: ImageSource) -> Held:
 def file_or_raster(image: ImageSource) -> bytes | Raster:
     """Raises UnreadableImageError."""
     image = checked_image(image)
+    if isinstance(image, bytes) and image:
+        return image
     if isinstance(image, np.ndarray):
         return Raster(image)
     if isinstance(image, Image.Image):

@@ -3,7 +3,7 @@
 import importlib
 import io
 import struct
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +26,7 @@ _OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else
 
 def open_with(plugin: str, data: bytes) -> ImageFile.ImageFile:
     """As `Image.open`, but under our limits on size and not Pillow's, which are global."""
-    module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
-    image: ImageFile.ImageFile = getattr(module, f"{plugin}ImageFile")(io.BytesIO(data))
+    image: ImageFile.ImageFile = _reader(plugin)(io.BytesIO(data))
     check_shape(image.height, image.width, UnreadableImageError)
     return image
 
@@ -48,7 +47,7 @@ def open_png(data: bytes) -> Opened:
         image = open_with("Png", data)
         if image.size != (width, height):
             raise UnreadableImageError("the PNG has two headers")
-        return read_whole("Png", data, image)
+        return read_whole("Png", data, image) if is_deep else Raster.of(image)
 
     return Opened("PNG", (width, height), held, work, read, is_deep)
 
@@ -113,6 +112,11 @@ def read_whole(plugin: str, data: bytes, image: ImageFile.ImageFile) -> Raster:
 def bytes_a_pixel(image: Image.Image) -> int:
     """As Pillow holds it."""
     return 1 if image.mode in ("1", "L", "P") else 2 if image.mode.startswith("I;16") else 4
+
+
+@cache
+def _reader(plugin: str) -> Any:
+    return getattr(importlib.import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
 
 
 def _uncompressed(kind: str, image: ImageFile.ImageFile) -> Opened:
