@@ -41,6 +41,11 @@ class Answers:
     def is_right(self) -> Flags:
         return np.equal(self.best_guess, self.truth)
 
+    @property
+    def is_familiar(self) -> Flags:
+        """Whether confidence alone decides if the image is answered."""
+        return self.has(Outcome.ANSWERED) | self.has(Outcome.UNSURE)
+
     def has(self, outcome: Outcome) -> Flags:
         return np.equal(self.outcome, outcome.code)
 

@@ -140,7 +140,7 @@ def evaluate(
         log.warning("Counted as wrong %s: %s", dataset.image_name(row), error)
     if len(answers.errors) == len(dataset):
         raise DataError(f"no image in {data} can be read")
-    old = against and answer(against, dataset)
+    old = answer(against, dataset) if against else None
     is_copy = None if training is None else _near_copies(dataset, training)
     return Evaluation(os.fspath(data), dataset, answers, is_copy, old)
 

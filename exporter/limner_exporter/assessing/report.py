@@ -68,7 +68,7 @@ def _worst_pairs(figures: dict[str, Any]) -> wording.Table:
 def _trade_off(evaluation: Evaluation) -> list[tuple[float, float]]:
     """Coverage of all the measured images, and accuracy when answered, as min_confidence falls."""
     answers, rows = evaluation.answers, evaluation.rows
-    eligible = rows[(answers.has(Outcome.ANSWERED) | answers.has(Outcome.UNSURE))[rows]]
+    eligible = rows[answers.is_familiar[rows]]
     right = answers.is_right[eligible[np.argsort(-answers.confidence[eligible])]].cumsum()
     steps = np.linspace(len(right), 0, min(len(right), _CURVE_POINTS), endpoint=False, dtype=int)
     counts = np.union1d(steps, answers.has(Outcome.ANSWERED)[rows].sum()).tolist()

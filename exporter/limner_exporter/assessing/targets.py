@@ -1,40 +1,57 @@
 """For each target error, the setting that meets it and the share of images then answered."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from limner.arrays import Indices
-from limner.results.prediction import Outcome
+from limner.arrays import Doubles, Floats, Indices
 from limner_exporter.assessing.answers import Answers
-from limner_exporter.assessing.quality import fewest_for_target, share, threshold_for_error
+from limner_exporter.assessing.quality import Flags, share, threshold_for_error
 
 _TARGETS = 0.1, 0.05, 0.02, 0.01, 0.005, 0.001
 _MOST_DIGITS = 7  # that a float32 near 1 has
 
 
 def target_table(answers: Answers, rows: Indices, groups: Indices | None) -> list[dict[str, Any]]:
-    """`min_confidence` is None where no setting can promise the target with 95% confidence."""
-    is_eligible = answers.has(Outcome.ANSWERED) | answers.has(Outcome.UNSURE)
+    """A setting that `is_promised` meets its target with 95% confidence. Any other meets it on
+    these images, and no more can be said. Where none does, `min_confidence` is None."""
+    is_right, confidence = answers.is_right, answers.confidence
+    eligible = rows[answers.is_familiar[rows]]
     # The images of a group are not independent, so one speaks for each.
-    sample = rows if groups is None else rows[np.unique(groups[rows], return_index=True)[1]]
-    sample, is_right = sample[is_eligible[sample]], answers.is_right
+    sample = eligible if groups is None else eligible[np.unique_all(groups[eligible]).indices]
     table = []
     for target in _TARGETS:
-        row: dict[str, Any] = dict.fromkeys(["min_confidence", "coverage", "error"])
-        threshold = threshold_for_error(is_right[sample], answers.confidence[sample], target)
-        if threshold is not None:
-            setting = _rounded_up(threshold)
-            is_answered = (is_eligible & (answers.confidence >= np.float32(setting)))[rows]
-            error = share(~is_right[rows[is_answered]])
-            row = {"min_confidence": setting, "coverage": share(is_answered), "error": error}
-        has_enough = len(sample) >= fewest_for_target(target)
-        table.append({"target_error": target, **row, "has_enough_images": has_enough})
+        promised = threshold_for_error(is_right[sample], confidence[sample], target)
+        if promised is None:
+            setting = _least_seen(is_right[eligible], confidence[eligible], target)
+        else:
+            setting = _rounded_up(np.array(promised)).item()
+        answered = eligible[confidence[eligible] >= np.float32(setting or 0)]
+        table.append(
+            {
+                "target_error": target,
+                "min_confidence": setting,
+                "coverage": None if setting is None else round(len(answered) / len(rows), 6),
+                "error": None if setting is None else share(~is_right[answered]),
+                "is_promised": promised is not None,
+            }
+        )
     return table
 
 
-def _rounded_up(threshold: float) -> float:
-    """Short enough to type, with three figures of its distance from 1."""
-    digits = min(_MOST_DIGITS, 2 - math.floor(math.log10(max(1 - threshold, 10**-_MOST_DIGITS))))
-    return math.ceil(threshold * 10.0**digits) / 10.0**digits
+def _least_seen(is_right: Flags, confidence: Floats, target: float) -> float | None:
+    """The least setting that meets the target here, with enough answers to expect a wrong one."""
+    order = np.argsort(confidence)
+    settings = np.unique(_rounded_up(confidence.astype(np.float64)))
+    declined = np.searchsorted(confidence[order], settings.astype(np.float32))
+    wrong = np.r_[np.cumsum(~is_right[order][::-1])[::-1], 0][declined]
+    met = settings[np.maximum(wrong, 1) <= target * (len(order) - declined)]
+    return float(met[0]) if len(met) else None
+
+
+def _rounded_up(thresholds: Doubles) -> Doubles:
+    """Short enough to type, with three figures of the distance from 1."""
+    distance = np.maximum(1 - thresholds, 10.0**-_MOST_DIGITS)
+    scale = 10 ** np.minimum(_MOST_DIGITS, 2 - np.floor(np.log10(distance)))
+    rounded: Doubles = np.ceil(thresholds * scale) / scale
+    return rounded

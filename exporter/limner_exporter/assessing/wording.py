@@ -8,6 +8,10 @@ from limner_exporter.assessing.evaluation import HEADLINES
 Figures = dict[str, Any]
 Table = list[list[str]]  # the first row holds the headings
 
+PROMISE = (
+    "A promised setting meets its target with 95% confidence, on images like these. "
+    "Any other met it here, perhaps by luck."
+)
 MOST_CLASSES_IN_A_MATRIX = 20
 _GUESSES_NAMED = 3
 
@@ -64,22 +68,23 @@ def in_force(figures: Figures) -> str:
 
 
 def target_rows(figures: Figures) -> Table:
-    def setting(row: Figures) -> str:
-        if row["min_confidence"] is None:
-            return "out of reach" if row["has_enough_images"] else "too few images"
-        return f"{row['min_confidence']:.7g}"
+    def cells(setting: float, coverage: float, error: float | None) -> list[str]:
+        return [f"{setting:.7g}", percent(coverage), percent(error, 2, up=True)]
 
-    right = figures["accuracy_when_answered"]
-    now = {
-        "min_confidence": figures["thresholds"]["min_confidence"],
-        "coverage": figures["coverage"],
-        "error": None if right is None else 1 - right,
-    }
-    rows = {"in force": now} | {f"{100 * r['target_error']:g}%": r for r in figures["targets"]}
-    return [["target error", "--min-confidence", "answered", "wrong answers"]] + [
-        [name, setting(row), percent(row["coverage"]), percent(row["error"], 2, up=True)]
-        for name, row in rows.items()
+    right, setting = figures["accuracy_when_answered"], figures["thresholds"]["min_confidence"]
+    table = [
+        ["target error", "--min-confidence", "answered", "wrong answers", "promised"],
+        [
+            "in force",
+            *cells(setting, figures["coverage"], None if right is None else 1 - right),
+            "",
+        ],
     ]
+    for row in figures["targets"]:
+        setting, promise = row["min_confidence"], "yes" if row["is_promised"] else "no"
+        met = ["–"] * 3 if setting is None else cells(setting, row["coverage"], row["error"])
+        table.append([f"{100 * row['target_error']:g}%", *met, promise])
+    return table
 
 
 def class_rows(figures: Figures) -> Table:

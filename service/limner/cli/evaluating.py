@@ -67,8 +67,8 @@ def _echo_figures(figures: dict[str, Any]) -> None:
     _echo_section("", [list(row) for row in wording.headlines(figures, 2).items()])
     if not figures["images"]:
         return
-    promise = "Each setting meets its target with 95% confidence."
-    _echo_section(f"{wording.in_force(figures)} {promise}", wording.target_rows(figures))
+    _echo_section(wording.in_force(figures), wording.target_rows(figures))
+    click.echo(wording.PROMISE)
     headings, *classes = wording.class_rows(figures)
     _echo_section(
         _title("classes", "weakest", classes, _CLASSES_SHOWN), [headings, *classes[:_CLASSES_SHOWN]]

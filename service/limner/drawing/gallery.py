@@ -52,8 +52,10 @@ def draw_gallery(
 
 
 def _spread(pictures: list[Pixels], most: int) -> list[Pixels]:
-    count = min(len(pictures), most)
-    return [pictures[place * len(pictures) // count] for place in range(count)]
+    """Several prototypes may have one picture, which is shown once."""
+    distinct = list({picture.tobytes(): picture for picture in pictures}.values())
+    count = min(len(distinct), most)
+    return [distinct[place * len(distinct) // count] for place in range(count)]
 
 
 def _sheet(rows: list[list[Pixels]], side: int) -> Pixels:

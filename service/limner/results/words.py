@@ -58,7 +58,13 @@ def shelves(explanation: Explanation) -> list[tuple[str, list[PrototypeMatch]]]:
         ("Most like it, of the runner-up", [m for m in alike if m.label != winner]),
         ("Did most to decide between the two", list(explanation.deciders)),
     ]
-    return [(title, matches) for title, matches in groups if matches]
+    return [(title, _distinct(matches)) for title, matches in groups if matches]
+
+
+def _distinct(matches: list[PrototypeMatch]) -> list[PrototypeMatch]:
+    """Several prototypes may have one picture."""
+    by_picture = {m.prototype if m.picture is None else m.picture.tobytes(): m for m in matches}
+    return list(by_picture.values())
 
 
 def why_no_pictures(is_served: bool) -> str:
@@ -93,7 +99,7 @@ def _evidence(explanation: Explanation) -> str:
         return ""
     _, rows, columns = explanation.evidence.shape
     place = _PLACES[int((spot.row + 0.5) * 3 / rows)][int((spot.column + 0.5) * 3 / columns)]
-    where = f"The part that counts most for it is towards the {place}"
+    where = f"What counts most for {explanation.prediction.best_guess} is towards the {place}"
     if not explanation.has_named_detectors:
         return f"{where}."
     return f"{where}, where the most telling detector is “{explanation.detectors[spot.detector]}”."

@@ -102,6 +102,15 @@ def test_training_images_are_left_out_and_counted(home, tops, tmp_path):
     assert figures["confusion"] == clean["confusion"]
 
 
+def test_near_copies_are_left_out_with_the_training_data(home, tops, tmp_path):
+    mixed = shutil.copytree(home / "test", tmp_path / "mixed")
+    for file in sorted(home.glob("train/Coat/*"))[:3]:
+        Image.open(file).save(mixed / f"Coat/again-{file.stem}.jpg", quality=90)
+    assert evaluate(tops, mixed).figures()["images"] == 48
+    figures = evaluate(tops, mixed, training_data=home).figures()
+    assert (figures["images"], figures["left_out"]["near_copies"]) == (45, 3)
+
+
 def test_with_only_training_images_it_shows_the_held_out_figures(home, tops, tmp_path):
     report = tmp_path / "r.html"
     arguments = "evaluate", home / "tops.onnx", home / "train", "--against", home / "tops.onnx"
@@ -117,14 +126,14 @@ def test_with_only_training_images_it_shows_the_held_out_figures(home, tops, tmp
 def test_each_target_setting_gives_its_row(model):
     rows = evaluate(model, SAMPLE).figures()["targets"]
     met = [row for row in rows if row["min_confidence"] is not None]
-    assert met
-    assert not rows[-1]["has_enough_images"]
+    assert {row["is_promised"] for row in met} == {True, False}
+    assert (rows[-1]["min_confidence"], rows[-1]["is_promised"]) == (None, False)
     for row in met:
         strict = Model(model.file, min_confidence=row["min_confidence"])
         figures = evaluate(strict, SAMPLE).figures()
         assert figures["coverage"] == row["coverage"]
         assert 1 - figures["accuracy_when_answered"] == pytest.approx(row["error"], abs=2e-6)
-        assert row["error"] < row["target_error"]
+        assert row["error"] <= row["target_error"]
 
 
 def test_two_models_are_compared_image_by_image(model, sample, images):
@@ -146,6 +155,19 @@ def test_the_old_models_training_images_are_left_out_of_a_comparison(home, tops)
     classic = Model.load("fashion-classic")
     against = evaluate(classic, home / "train", against=tops).figures()["against"]
     assert (against["images"], against["fixed"], against["broken"]) == (0, [], [])
+
+
+def test_repeats_within_a_group_add_no_certainty(model, home, tops, tmp_path):
+    rows = [
+        f"{file},{file.parent.name},{number}" for number, file in enumerate(home.glob("test/*/*"))
+    ]
+    results = []
+    for repeats in (1, 8):
+        (table := tmp_path / "t.csv").write_text("\n".join(["path,label,group", *rows * repeats]))
+        figures = evaluate(model, table, against=tops).figures()
+        promises = [row["is_promised"] for row in figures["targets"]]
+        results.append((figures["against"]["p_value"], promises))
+    assert results[0] == results[1]
 
 
 @given(st.integers(0, 60), st.integers(0, 60))

@@ -41,6 +41,7 @@ def test_every_mistake_and_unreadable_file_can_be_found(phone, model, sample, im
     expect(mistakes.locator("code:visible")).to_have_text([last])
     expect(phone.locator("#unreadable code")).to_have_count(30)
     expect(phone.locator("#confusion tr").last).to_contain_text("帽子 🎩 (not in the model)")
+    expect(phone.locator("body > p").first).to_contain_text(f"the part “test” of {tmp_path}")
     expect(phone.locator(".cards b").nth(1)).to_have_text(percent(figures["coverage"]))
     dot, curve = phone.locator("#in-force"), phone.locator("polyline").get_attribute("points")
     assert f"{dot.get_attribute('cx')},{dot.get_attribute('cy')}" in curve.split()

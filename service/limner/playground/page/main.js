@@ -31,8 +31,8 @@ function explain() {
   if (!opening) notify("");
   if (!isEmpty) return asker.ask(model.name, pad.sheet, () => pad.bytes());
   asker.cancel();
-  const other = model.samples.length ? "Or choose a sample. " : "";
-  showMessage("empty", model.isForPhotos ? "Open a photo" : "Draw something", other + model.about);
+  const tips = [model.samples.length && "Or choose a sample.", model.isSolid && "A closed outline fills itself.", model.about];
+  showMessage("empty", model.isForPhotos ? "Open a photo" : "Draw something", tips.filter(Boolean).join(" "));
 }
 
 function setErasing(isErasing) {
@@ -93,6 +93,7 @@ function choose(name) {
   if (JSON.stringify(next) === JSON.stringify(previous)) return;
   model = next;
   showModel(model, model.samples.map(sampleButton));
+  pad.isSolid = model.isSolid;
   if (!model.isColour) pad.ink = null;
   if (model.name !== previous?.name) byId("brush").value = pad.brush = model.brush;
   const isForeign = model.about !== previous?.about && !pad.isMarked && (!pad.sheet || pad.sheet.isSample);

@@ -7,6 +7,7 @@ export class Pad {
   isErasing = false;
   brush = 0.1; // of the pad's longer side
   ink = null; // null for one that stands out on the sheet
+  isSolid = false; // then the ink has a grain, and a closed outline fills itself
 
   #history = []; // of { sheet, strokes }; the last is on show
   #stroke = null; // the one being drawn
@@ -108,8 +109,10 @@ export class Pad {
   #lower(point) {
     if (!this.sheet) return;
     const { sheet, strokes } = this.#history.at(-1);
-    const style = this.isErasing ? this.context.createPattern(sheet.paper, "repeat") : (this.ink ?? sheet.ink);
-    this.#stroke = { style, brush: this.brush, points: [] };
+    const ink = this.ink ?? sheet.ink;
+    const pattern = this.isErasing ? sheet.paper : this.isSolid && sheet.grainy(ink);
+    const style = pattern ? this.context.createPattern(pattern, "repeat") : ink;
+    this.#stroke = { style, brush: this.brush, points: [], fills: this.isSolid && !this.isErasing && !sheet.file };
     this.#history.push({ sheet, strokes: [...strokes, this.#stroke] });
     this.#moveTo(point);
   }
@@ -126,14 +129,18 @@ export class Pad {
     this.onChange();
   }
 
-  #drawStep({ style, brush, points }, index) {
+  #drawStep({ style, brush, points, fills }, index) {
     const { width, height } = this.canvas;
     const [from, to] = [points[index - 1] ?? points[index], points[index]];
     const lineWidth = brush * Math.max(width, height);
-    Object.assign(this.context, { strokeStyle: style, lineWidth, lineCap: "round" });
+    Object.assign(this.context, { strokeStyle: style, fillStyle: style, lineWidth, lineCap: "round" });
     this.context.beginPath();
     this.context.moveTo(from[0] * width, from[1] * height);
     this.context.lineTo(to[0] * width + 0.01, to[1] * height); // a line of no length would leave no dot
     this.context.stroke();
+    if (!fills || Math.hypot(to[0] - points[0][0], to[1] - points[0][1]) > brush) return;
+    this.context.beginPath();
+    for (const [x, y] of points.slice(0, index + 1)) this.context.lineTo(x * width, y * height);
+    this.context.fill();
   }
 }

@@ -2,6 +2,7 @@
 
 const BLANK_SIDE = 336;
 const FAINTEST_MARK = 40; // in grey levels; an eraser leaves less than this at its edge
+const GRAIN_SIDE = 28;
 
 function canvasOf(width, height, draw) {
   const canvas = Object.assign(document.createElement("canvas"), { width, height });
@@ -30,6 +31,22 @@ export class Sheet {
     return new Sheet(
       canvasOf(width, height, (context) => Object.assign(context, { fillStyle: paper }).fillRect(0, 0, width, height)),
     );
+  }
+
+  // Ink with a grain. Real objects have one, so a model of them finds flat paint unfamiliar.
+  grainy(ink) {
+    let seed = 1;
+    const grain = canvasOf(GRAIN_SIDE, GRAIN_SIDE, (context) => {
+      for (let place = 0; place < GRAIN_SIDE ** 2; place++) {
+        seed = (seed * 48271) % 2147483647;
+        Object.assign(context, { fillStyle: ink, globalAlpha: 0.5 + (0.45 * seed) / 2147483647 });
+        context.fillRect(place % GRAIN_SIDE, Math.floor(place / GRAIN_SIDE), 1, 1);
+      }
+    });
+    const { width, height } = this.picture;
+    return canvasOf(width, height, (context) => {
+      for (const layer of [this.paper, grain]) context.drawImage(layer, 0, 0, width, height);
+    });
   }
 
   // Whether a drawing on plain paper has no mark left.
