@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,8 @@ from limner_exporter.progress import log
 Source = str | os.PathLike[str]
 
 HEADLINES = "accuracy", "coverage", "accuracy_when_answered", "calibration_error"
+
+_FEW_COPIES = 0.05  # of the training images; so few move no bound by much
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,8 @@ def evaluate(
         raise DataError(f"no image in {data} can be read")
     old = answer(against, dataset) if against else None
     is_copy = None if training is None else _near_copies(dataset, training)
+    if against or _has_many_copies(model):
+        dataset = _grouped(dataset)
     return Evaluation(os.fspath(data), dataset, answers, is_copy, old)
 
 
@@ -149,6 +153,19 @@ def _near_copies(dataset: Dataset, training: Dataset) -> Flags:
     from limner_exporter.choosing.copies import are_copies  # slow to import
 
     return are_copies(dataset.images, training.images)
+
+
+def _has_many_copies(model: Model) -> bool:
+    """Then so may its test data. Looking takes several times as long as the evaluation itself."""
+    images = model.card.recipe["training_images"]
+    return model.card.recipe.get("groups", images) < (1 - _FEW_COPIES) * images
+
+
+def _grouped(dataset: Dataset) -> Dataset:
+    """Six shots of one thing are one piece of evidence, for a promise or a comparison."""
+    from limner_exporter.choosing.copies import find_groups
+
+    return replace(dataset, groups=find_groups(dataset, seed=0))
 
 
 def _ratio(part: int, whole: int) -> float | None:

@@ -157,17 +157,34 @@ def test_the_old_models_training_images_are_left_out_of_a_comparison(home, tops)
     assert (against["images"], against["fixed"], against["broken"]) == (0, [], [])
 
 
-def test_repeats_within_a_group_add_no_certainty(model, home, tops, tmp_path):
+@pytest.mark.parametrize("column", ["group", "note"])
+def test_repeats_add_no_certainty(model, home, tops, tmp_path, column):
     rows = [
         f"{file},{file.parent.name},{number}" for number, file in enumerate(home.glob("test/*/*"))
     ]
     results = []
     for repeats in (1, 8):
-        (table := tmp_path / "t.csv").write_text("\n".join(["path,label,group", *rows * repeats]))
+        (table := tmp_path / "t.csv").write_text(
+            "\n".join([f"path,label,{column}", *rows * repeats])
+        )
         figures = evaluate(model, table, against=tops).figures()
         promises = [row["is_promised"] for row in figures["targets"]]
         results.append((figures["against"]["p_value"], promises))
     assert results[0] == results[1]
+
+
+def test_a_model_built_from_repeats_promises_nothing_on_repeats(sample, tmp_path):
+    def repeated(part, count):
+        rows = np.flatnonzero(np.isin(sample[f"{part}_labels"], ["Sneaker", "Trouser"]))[:count]
+        return {name: sample[f"{part}_{name}"][rows.repeat(6)] for name in ("images", "labels")}
+
+    export(*repeated("train", 40).values(), tmp_path / "m.onnx", preset="classic")
+    np.savez(tmp_path / "set.npz", **repeated("test", 12))
+    ten_percent, *_ = evaluate(Model.load(tmp_path / "m.onnx"), tmp_path / "set.npz").figures()[
+        "targets"
+    ]
+    assert ten_percent["coverage"] > 0.5
+    assert (ten_percent["error"], ten_percent["is_promised"]) == (0, False)
 
 
 @given(st.integers(0, 60), st.integers(0, 60))
