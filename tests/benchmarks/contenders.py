@@ -26,16 +26,16 @@ _ENVIRONMENT = {
 }
 
 
-def _installed(peer):
-    folder = WORK / peer
+def installed(peer, *packages):
+    folder, packages = WORK / peer, packages or _PACKAGES[peer]
     if not folder.exists():
         run(program("uv"), "venv", "--python", sys.executable, folder)
-        run("uv", "pip", "install", "--python", folder, *_PACKAGES[peer], "onnxruntime")
+        run("uv", "pip", "install", "--python", folder, *packages, "onnxruntime", "pillow")
     return folder / "bin"
 
 
 @contextmanager
-def _running(port, commands, pinned=False):
+def running(port, commands, pinned=False):
     """Gives the target and the process ids. Each leads a group, which ends with it."""
     quiet, processes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, []
     try:
@@ -60,18 +60,18 @@ def _running(port, commands, pinned=False):
 
 def empty_handler(models, kind, pinned):
     port = free_port()
-    return _running(
+    return running(
         port, [[sys.executable, PEERS / "empty_server.py", kind, port]] * os.cpu_count(), pinned
     )
 
 
 def pytriton(models, instances, queue_delay_us):
     port, named = free_port(), [f"{name}={path}" for name, path in models.items()]
-    return _running(
+    return running(
         port,
         [
             [
-                _installed("pytriton") / "python",
+                installed("pytriton") / "python",
                 PEERS / "pytriton_server.py",
                 port,
                 instances,
@@ -111,5 +111,5 @@ def mlserver(models, workers=0, batch=0, pinned_copies=0):
                 (folder / name / "model-settings.json").write_text(
                     json.dumps(model | {"max_batch_size": batch, "max_batch_time": 0.001})
                 )
-            commands.append([_installed("mlserver") / "mlserver", "start", folder])
-        yield stack.enter_context(_running(port, commands, bool(pinned_copies)))
+            commands.append([installed("mlserver") / "mlserver", "start", folder])
+        yield stack.enter_context(running(port, commands, bool(pinned_copies)))

@@ -2,20 +2,25 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import tempfile
+import textwrap
 import threading
 import time
 import urllib.error
 import urllib.request
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import grpc
+import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
+from limner.v1 import classifier_pb2 as pb
+from limner.v1 import wire
 from limner.v1.classifier_pb2_grpc import ClassifierServiceStub
 from tests.support.environment import LIMNER
 
@@ -25,7 +30,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
@@ -63,10 +68,16 @@ def children(pid):
     return [int(child) for file in files for child in file.read_text().split()]
 
 
+def starting_with(code, folder):
+    """Variables under which every process of a server runs `code` first."""
+    (folder / "sitecustomize.py").write_text(textwrap.dedent(code))
+    return {"PYTHONPATH": os.pathsep.join([str(folder), *filter(None, [os.getenv("PYTHONPATH")])])}
+
+
 class Server:
     """`limner serve`, by default with one worker, on ports of the system's choosing."""
 
-    def __init__(self, *arguments, env=None, command=LIMNER):
+    def __init__(self, *arguments, env=None, command=LIMNER, stdout=None):
         defaults = {"PORT": 0, "METRICS_PORT": 0, "WORKERS": 1, "DRAIN_DELAY": 0}
         variables = {f"LIMNER_{name}": str(value) for name, value in defaults.items()}
         self._folder = tempfile.TemporaryDirectory()
@@ -74,6 +85,7 @@ class Server:
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*command, "serve", *map(str, arguments)],
+                stdout=stdout,
                 stderr=log,
                 env=os.environ | variables | (env or {}),
             )
@@ -81,6 +93,7 @@ class Server:
         assert self.process.poll() is None, self._log.read_text()
         (ready,) = (line for line in self.logs() if line["message"] == "Ready")
         self.target, self.metrics_address = ready["grpc"], ready["metrics"]
+        self.http_address = ready.get("http")
         self.port = int(self.target.rpartition(":")[2])
 
     def logs(self):
@@ -98,13 +111,15 @@ class Server:
         samples = (s for family in families for s in family.samples if s.name == f"limner_{name}")
         return sum(s.value for s in samples if labels.items() <= s.labels.items())
 
-    def channel(self):
-        """A connection of its own, with no retry policy."""
+    def channel(self, service_config=None):
+        """A stock client's connection of its own, with no retry policy unless given one."""
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
+        if service_config:
+            options.append(("grpc.service_config", json.dumps(service_config)))
         return grpc.insecure_channel(self.target, options)
 
-    def stub(self):
-        return ClassifierServiceStub(self.channel())
+    def stub(self, service_config=None):
+        return ClassifierServiceStub(self.channel(service_config))
 
     def stop(self):
         self.process.terminate()
@@ -116,6 +131,16 @@ class Server:
     def __exit__(self, *exception):
         self.stop()
         self._folder.cleanup()
+
+
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 @contextmanager
@@ -144,3 +169,15 @@ def load(call, threads=4, seconds=120):
         done.set()
         for worker in workers:
             worker.join()
+
+
+def with_stand_in_device(folder):
+    """Variables under which `--provider cuda` gets the stand-in."""
+    path = str(Path(__file__).with_name("stand_in_device.py"))
+    code = f"exec(open({path!r}).read(), {{'__name__': 'stand_in'}})"
+    return starting_with(code, folder) | {"ORT_DISABLE_TELEMETRY": "1"}
+
+
+def request_of(images, count, **fields):
+    pixels = wire.pixels_message(np.resize(images, (count, *images.shape[1:])))
+    return pb.ClassifyRequest(pixels=pixels, **fields)

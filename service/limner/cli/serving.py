@@ -29,9 +29,10 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Command], Command]:
 @_setting("--port", _PORT, "For gRPC.")
 @_setting("--http-port", _PORT, "For HTTP: /v1, /v2 and /openapi.json. Off unless given.")
 @_setting("--metrics-port", _PORT, "For /metrics, /livez and /readyz.")
-@_setting("--workers", click.IntRange(1, 512), "Processes. By default, one a CPU, or one on a GPU.")
-@_setting("--pin-cpus/--no-pin-cpus", bool, "With a worker for each CPU, keep each on its own.")
+@_setting("--workers", click.IntRange(1, 512), "Processes. By default, one for each CPU.")
+@_setting("--pin-cpus/--no-pin-cpus", bool, "Keep each worker on a CPU of its own.")
 @_setting("--provider", str, "cpu, cuda, webgpu, or any other that is installed.")
+@_setting("--devices", click.IntRange(1, 64), "How many of the provider's GPUs to use.")
 @threshold_options
 @_setting(
     "--prototype-pictures/--no-prototype-pictures",

@@ -16,6 +16,7 @@ class Settings:
     workers: int | None = None
     pin_cpus: bool = True
     provider: str = "cpu"
+    devices: int = 1
     min_confidence: float | None = None
     max_strangeness: float | None = None
     prototype_pictures: bool = False

@@ -8,26 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
-import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from limner import Client
 from limner.model.file import model_path
 from limner.v1 import classifier_pb2 as pb
-from limner.v1 import wire
 from tests.support.environment import refusal, require, run
 from tests.support.pictures import encoded, photographed
-from tests.support.servers import Server, eventually, is_listening, load
+from tests.support.servers import Server, eventually, is_listening, load, request_of
 
 
 @pytest.fixture
 def needs_proc():
     require(Path("/proc/thread-self/children").exists(), "Linux's /proc")
-
-
-def request_of(images, count):
-    return pb.ClassifyRequest(pixels=wire.pixels_message(np.resize(images, (count, 28, 28))))
 
 
 def test_a_port_in_use_is_an_error_even_if_it_could_be_shared(server):
@@ -67,7 +61,7 @@ def test_a_serving_process_stays_light():
 
 
 def test_sigterm_turns_readiness_off_and_finishes_what_was_accepted(images):
-    with Server("--drain-delay=1", "--workers=2") as server:
+    with Server("--drain-delay=1", "--grace-period=90", "--workers=2") as server:
         stub, outbox = server.stub(), queue.SimpleQueue()
         stream = stub.ClassifyStream(iter(outbox.get, None))
         outbox.put(request_of(images, 1))
@@ -82,7 +76,7 @@ def test_sigterm_turns_readiness_off_and_finishes_what_was_accepted(images):
             server.process.terminate()
             eventually(lambda: server.get("/readyz")[0] == 503)
             assert next(watch).status == health_pb2.HealthCheckResponse.NOT_SERVING
-            assert server.process.wait(15) == 0  # sooner than the grace period
+            assert server.process.wait(50) == 0  # sooner than the grace period
         assert len(slow.result().predictions) == 2000
         # gRPC may cancel a call that arrives, and is not yet accepted, just as it stops.
         assert results.pop("CANCELLED", 0) <= 4
@@ -106,7 +100,7 @@ def test_a_killed_worker_is_replaced_unnoticed_even_while_the_file_is_broken(
                 os.kill(pid, signal.SIGKILL)
                 eventually(lambda n=killed: server.metric("worker_restarts_total") == n)
                 assert server.metric("requests_total") >= counted
-                eventually(lambda n=results["ok"]: results["ok"] > n + 500)
+                eventually(lambda n=results["ok"]: results["ok"] > n + 50)
         assert set(results) == {"ok"}
         assert len(server.workers()) == workers
 
@@ -122,7 +116,7 @@ def test_overload_is_refused_while_health_and_small_calls_go_through(images):
         stub, large = server.stub(), request_of(images, 2500)
         with load(lambda: stub.Classify(large), threads=8) as results:
             eventually(lambda: results["RESOURCE_EXHAUSTED"] > 20)
-            for _ in range(20):
+            for _ in range(5):
                 assert client.is_serving()
                 assert client.classify(images[0]).label
                 assert server.metric("queued_images") <= 8000

@@ -1,13 +1,17 @@
 import contextlib
+import threading
 from collections import Counter
 
 import grpc
+import pytest
 
 from limner import Client, Model
+from limner.limits import MAX_MESSAGE_BYTES
+from limner.server.grpc.handlers import MAX_STREAMS
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
 from tests.support.environment import program, run
-from tests.support.servers import Server
+from tests.support.servers import Server, eventually
 
 
 def test_one_scrape_totals_every_worker(model, images):
@@ -53,3 +57,33 @@ def test_the_port_has_probes_and_nothing_else(server):
         404,
         404,
     ]
+
+
+def test_every_failure_that_a_caller_sees_is_counted():
+    with Server("fashion-classic", "--min-confidence=0.25") as server:
+        stub, is_done = server.stub(), threading.Event()
+
+        def silence():
+            is_done.wait()
+            yield from ()
+
+        streams = [stub.ClassifyStream(silence()) for _ in range(MAX_STREAMS + 20)]
+        eventually(lambda: sum(stream.done() for stream in streams) == 20)
+        is_done.set()
+        assert server.metric("requests_total", code="RESOURCE_EXHAUSTED") == 20
+
+        with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+            stub.Classify(pb.ClassifyRequest(files=[bytes(MAX_MESSAGE_BYTES)]))
+        assert server.metric("requests_total", method="Classify", code="RESOURCE_EXHAUSTED") == 1
+
+        never_sent = server.channel().stream_unary("/limner.v1.ClassifierService/Classify")
+        is_done.clear()
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+            never_sent(silence(), timeout=2)
+        is_done.set()
+        eventually(lambda: server.metric("requests_total", code="DEADLINE_EXCEEDED") == 1)
+
+        (info,) = stub.ListModels(pb.ListModelsRequest()).models
+        assert info.min_confidence == 0.25
+        assert server.metric("model_threshold", threshold="min_confidence") == 0.25
+        assert server.metric("pickup_delay_seconds_count") == 1

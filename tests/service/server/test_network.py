@@ -1,5 +1,7 @@
 """TLS, proxies and traces."""
 
+import json
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,6 +10,8 @@ import trustme
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from limner import Client, ServiceError, Tls
+from limner.server.ports import bound_socket
+from limner.server.settings import Settings
 from limner.v1 import classifier_pb2 as pb
 from tests.support.environment import SNEAKER, limner, program
 from tests.support.servers import Server, background, eventually, free_port, is_listening
@@ -82,11 +86,21 @@ def collector():
         receiver.shutdown()
 
 
-def test_a_callers_trace_is_continued(collector):
+def test_a_callers_trace_is_continued_by_each_exporter_named(collector, tmp_path):
     (endpoint, spans), trace = collector, "ab" * 16
-    with Server(env={"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint}) as server:
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_TRACES_EXPORTER": "OTLP, console,zipkin"}
+    with (tmp_path / "out").open("w") as printed, Server(env=env, stdout=printed) as server:
         metadata = [("traceparent", f"00-{trace}-{'cd' * 8}-01")]
         server.stub().Classify(pb.ClassifyRequest(files=[SNEAKER.read_bytes()]), metadata=metadata)
     assert [(span.name, span.trace_id.hex()) for span in spans] == [
         ("/limner.v1.ClassifierService/Classify", trace)
     ]
+    assert json.loads((tmp_path / "out").read_text())["context"]["trace_id"] == f"0x{trace}"
+
+
+def test_a_port_on_every_address_answers_over_ipv6_too():
+    if not socket.has_dualstack_ipv6():
+        pytest.skip("needs IPv6")
+    with bound_socket(Settings(host="0.0.0.0"), 0, "--port") as bound:  # and never listens
+        assert bound.family == socket.AF_INET6
+        assert not bound.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY)

@@ -24,8 +24,9 @@ _CLOCK_SLACK_SECONDS = 0.01
 class Calls:
     """What a worker's calls have in common."""
 
-    def __init__(self, admission: Admission, meter: Meter, tracer: Tracer | None) -> None:
-        self.admission, self.meter, self.tracer = admission, meter, tracer
+    def __init__(self, admission: Admission, meter: Meter) -> None:
+        self.admission, self.meter = admission, meter
+        self.tracer: Tracer | None = None
         self.open: set[Call] = set()
         self.is_closed = False
 

@@ -20,7 +20,6 @@ from limner.server.core.explainers import Explainers
 from limner.server.core.lanes import Lanes
 from limner.server.core.served import Images, Served
 from limner.server.core.sharing import Helpers, SharedCall
-from limner.server.core.tracing import Tracer
 from limner.server.errors import OverloadedError, UnknownModelError
 from limner.server.metrics.definitions import Series
 from limner.server.metrics.meter import Meter
@@ -37,11 +36,10 @@ class Service:
         self,
         admission: Admission,
         default_model: str,
-        tracer: Tracer | None = None,
         helpers: Helpers | None = None,
     ) -> None:
         self.meter = Meter()
-        self.calls = Calls(admission, self.meter, tracer)
+        self.calls = Calls(admission, self.meter)
         self.models: dict[str, Served] = {}  # replaced whole, never changed in place
         self.default_model = default_model
         # Each is told of every slice: the images as they were sent, and their results.

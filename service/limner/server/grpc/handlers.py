@@ -152,7 +152,7 @@ class _Backlog:
 
     def answer_some(self, call: Call) -> list[bytes]:
         """A full queue slows a stream down, where it would refuse a single call."""
-        call.is_patient = lambda: not self._reader.failure and call.is_wanted()
+        call.is_patient = lambda: self._reader.may_wait() and call.is_wanted()
         try:
             with call:
                 call.hold(self._sizes[0])

@@ -31,7 +31,7 @@ class GrpcListener:
         threads = HandlerThreads()
         codecs: list[Codec] = [
             Classifier(service, settings.prototype_pictures),
-            OpenInference(service),
+            OpenInference(service, settings),
         ]
         names = [codec.name for codec in codecs]
         self._handlers = Handlers(service, threads)

@@ -9,6 +9,7 @@ one is posted, though, flow control holds the sender to a small window. So:
 - a stream whose next message may be large waits its turn to read it.
 """
 
+import math
 import queue
 import threading
 import time
@@ -46,10 +47,23 @@ class Reader:
         self.failure: RefusalError | None = None
         self.expected_bytes = MAX_MESSAGE_BYTES  # the last message's size, once there is one
         self.reading_since: float | None = None
+        self._waited_at = -math.inf
 
     @property
     def holds_much(self) -> bool:
         return self._bytes > _SMALL_BYTES
+
+    def may_wait(self) -> bool:
+        """Asked again and again while its message waits for room."""
+        self._waited_at = time.monotonic()
+        return not self.failure
+
+    def is_suspect(self) -> bool:
+        """Whether it may hold much memory that no admission has accounted for."""
+        now = time.monotonic()
+        is_waiting = self.holds_much and now - self._waited_at < _SILENT_SECONDS
+        is_slow = now - (self.reading_since or now) > _SLOW_SECONDS
+        return not self.failure and (is_waiting or is_slow)
 
     def take(self) -> list[bytes]:
         """Waits for messages, and gives all that have arrived; none at the end."""
@@ -167,24 +181,18 @@ class Intake:
 
     def shed(self, is_urgent: bool) -> None:
         """Refuses some of the calls that may be filling memory, the likeliest and newest first."""
-        slow = time.monotonic() - _SLOW_SECONDS
-
-        def suspects(readers: set[Reader]) -> list[Reader]:
-            return [
-                reader
-                for reader in sorted(readers, key=lambda r: -(r.reading_since or 0))
-                if not reader.failure
-                and (reader.holds_much or 0 < (reader.reading_since or 0) < slow)
-            ]
-
-        streams = suspects(self.streams)
-        readers = suspects(self._single_reads) + [
-            r for r in streams if r.expected_bytes > _SMALL_BYTES
-        ]
+        streams = _suspects(self.streams)
+        large = [reader for reader in streams if reader.expected_bytes > _SMALL_BYTES]
+        readers = _suspects(self._single_reads) + large
         if is_urgent and not readers:
             readers = streams
             for context, since in list(self._own_reads.items()):
-                if since < slow:
+                if time.monotonic() - since > _SLOW_SECONDS:
                     context.cancel()
         for reader in readers[: 1 + len(readers) // 8]:
             reader.end(OverloadedError("too many large messages are arriving at once; retry later"))
+
+
+def _suspects(readers: set[Reader]) -> list[Reader]:
+    newest_first = sorted(readers, key=lambda reader: -(reader.reading_since or 0))
+    return [reader for reader in newest_first if reader.is_suspect()]

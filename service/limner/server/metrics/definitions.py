@@ -18,7 +18,7 @@ _SECONDS = (
     *(50e-6, 100e-6, 250e-6, 500e-6, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05),
     *(0.1, 0.25, 0.5, 1, 2.5, 5, 10),
 )
-_SIZES = tuple(2.0**power for power in range(11))
+_SIZES = tuple(2.0**power for power in range(13))
 _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 METRICS = {
@@ -34,6 +34,7 @@ METRICS = {
     "queue_duration_seconds": Definition("histogram", "The wait for a run.", bounds=_SECONDS),
     "inference_duration_seconds": Definition("histogram", "One run of the graph.", bounds=_SECONDS),
     "batch_size": Definition("histogram", "Images a run.", bounds=_SIZES),
+    "device_batch_size": Definition("histogram", "Images a run on a device.", bounds=_SIZES),
     "queued_images": Definition("gauge", "Images accepted and not yet answered."),
     "predictions_total": Definition("counter", "Predictions.", ("model", "outcome", "label")),
     "confidence": Definition("histogram", "The confidence of predictions.", bounds=_CONFIDENCES),

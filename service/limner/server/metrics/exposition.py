@@ -1,15 +1,11 @@
 """The metrics port: /metrics, /livez and /readyz."""
 
-import contextlib
 import itertools
 import socket
-import socketserver
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 
-from prometheus_client import CollectorRegistry
+from aiohttp import web
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -23,58 +19,35 @@ from prometheus_client.utils import floatToGoString
 from limner.server.metrics.definitions import METRICS, Definition, Series
 
 
-def serve_metrics(
-    listener: socket.socket, totals: Callable[[], Series], is_ready: Callable[[], bool]
+async def serve_metrics(
+    bound: socket.socket, totals: Callable[[], Awaitable[Series]], is_ready: Callable[[], bool]
 ) -> None:
-    """Answers on a bound socket, in the background, until the process ends."""
-    registry = CollectorRegistry()
-    registry.register(_TotalsCollector(totals))
+    """Answers on a bound socket, in the background, until the loop ends."""
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
+    async def answer(request: web.BaseRequest) -> web.Response:
+        if request.path == "/metrics":
+            encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+            body = encode(_Totals(await totals()))
+            return web.Response(body=body, headers={"Content-Type": content_type})
+        if request.path == "/livez" or (request.path == "/readyz" and is_ready()):
+            return web.Response(text="ok\n")
+        if request.path == "/readyz":
+            return web.Response(text="not ready\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+        return web.Response(text="try /metrics, /livez or /readyz\n", status=HTTPStatus.NOT_FOUND)
 
-        def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
-            if path == "/metrics":
-                encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-                self._reply(HTTPStatus.OK, encode(registry), content_type)
-            elif path == "/livez" or (path == "/readyz" and is_ready()):
-                self._reply(HTTPStatus.OK, b"ok\n")
-            elif path == "/readyz":
-                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"not ready\n")
-            else:
-                self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /livez or /readyz\n")
-
-        def _reply(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain") -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            with contextlib.suppress(ConnectionError):
-                self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    server = socketserver.ThreadingTCPServer(
-        listener.getsockname(), Handler, bind_and_activate=False
-    )
-    server.socket.close()
-    server.socket, server.daemon_threads = listener, True
-    listener.listen()
-    threading.Thread(target=server.serve_forever, args=(60,), daemon=True).start()
+    runner = web.ServerRunner(web.Server(answer, access_log=None, keepalive_timeout=75))
+    await runner.setup()
+    await web.SockSite(runner, bound).start()
 
 
-class _TotalsCollector(Collector):
-    def __init__(self, totals: Callable[[], Series]) -> None:
-        self._totals = totals
+class _Totals(Collector):
+    def __init__(self, totals: Series) -> None:
+        self._series = sorted(totals.items())
 
     def collect(self) -> Iterator[Metric]:
-        series = sorted(self._totals().items())
         for name, definition in METRICS.items():
-            yield _family(
-                f"limner_{name}", definition, [(k[1:], v) for k, v in series if k[0] == name]
-            )
+            own = [(key[1:], values) for key, values in self._series if key[0] == name]
+            yield _family(f"limner_{name}", definition, own)
 
 
 def _family(name: str, of: Definition, series: list[tuple[tuple[str, ...], list[float]]]) -> Metric:

@@ -39,8 +39,8 @@ class Meter:
         for outcome in (Outcome.UNSURE, Outcome.UNFAMILIAR, Outcome.UNREADABLE):
             self.count("predictions_total", model, str(outcome), "", by=0)
         for name, definition in METRICS.items():
-            if definition.kind == "histogram":
-                self._observe((name, model) if definition.labels else (name,), [])
+            if definition.kind == "histogram" and definition.labels == ("model",):
+                self.observe(name, model, values=[])
 
     def call(
         self, model: str, method: str, code: str, seconds: float, pickup: float | None
@@ -63,6 +63,12 @@ class Meter:
         with self._lock:
             add_series(self._series, [((name, *labels), [by])])
 
+    def observe(self, name: str, *labels: str, values: ArrayLike) -> None:
+        bounds, array = METRICS[name].bounds, np.asarray(values, np.float64)
+        counts = np.bincount(np.searchsorted(bounds, array), minlength=len(bounds) + 1)
+        with self._lock:
+            add_series(self._series, [((name, *labels), [*counts.tolist(), float(array.sum())])])
+
     def series(self) -> Series:
         with self._lock:
             self._fold()
@@ -79,8 +85,10 @@ class Meter:
             durations[call[:3]].append(call[3])
         for (model, method, code), seconds in durations.items():
             self.count("requests_total", model, method, code, by=len(seconds))
-            self._observe(("request_duration_seconds", model), seconds)
-        self._observe(("pickup_delay_seconds",), [call[4] for call in calls if call[4] is not None])
+            self.observe("request_duration_seconds", model, values=seconds)
+        self.observe(
+            "pickup_delay_seconds", values=[call[4] for call in calls if call[4] is not None]
+        )
 
     def _fold_runs(self) -> None:
         by_legend = defaultdict(list)
@@ -89,10 +97,10 @@ class Meter:
         for legend, runs in by_legend.items():
             _, outcomes, guesses, confidences, seconds, waits = zip(*runs, strict=True)
             model = legend.model
-            self._observe(("batch_size", model), list(map(len, outcomes)))
-            self._observe(("inference_duration_seconds", model), seconds)
-            self._observe(("queue_duration_seconds", model), [w for run in waits for w in run])
-            self._observe(("confidence", model), np.concatenate(confidences))
+            self.observe("batch_size", model, values=list(map(len, outcomes)))
+            self.observe("inference_duration_seconds", model, values=seconds)
+            self.observe("queue_duration_seconds", model, values=[w for run in waits for w in run])
+            self.observe("confidence", model, values=np.concatenate(confidences))
             self._count_predictions(legend, np.concatenate(outcomes), np.concatenate(guesses))
 
     def _count_predictions(self, legend: Legend, outcomes: Indices, guesses: Indices) -> None:
@@ -100,12 +108,6 @@ class Meter:
         for pair in np.flatnonzero(counts).tolist():
             outcome, label, *_ = legend.words(*divmod(pair, len(legend.labels)), 0)
             self.count("predictions_total", legend.model, str(outcome), label, by=int(counts[pair]))
-
-    def _observe(self, key: tuple[str, ...], values: ArrayLike) -> None:
-        bounds, array = METRICS[key[0]].bounds, np.asarray(values, np.float64)
-        counts = np.bincount(np.searchsorted(bounds, array), minlength=len(bounds) + 1)
-        with self._lock:
-            add_series(self._series, [(key, [*counts.tolist(), float(array.sum())])])
 
 
 def _drained(queue: deque[Entry]) -> Iterable[Entry]:
