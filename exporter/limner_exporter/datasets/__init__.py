@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from limner_exporter.datasets.cells import TABLE_SUFFIXES
-from limner_exporter.datasets.contents import Contents
+from limner_exporter.datasets.contents import Contents, is_for_tables
 from limner_exporter.datasets.dataset import (
     Dataset,
     MissingPartError,
@@ -90,7 +90,8 @@ def _read(
     if path.is_file() and path.suffix.lower() == ".npz":
         return read_npz(path, part)
     if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
-        table = Table(path, Pictures(folder or path.parent), label_column)
+        home = path.parent.parent if is_for_tables(path.parent) else path.parent
+        table = Table(path, Pictures(folder or home), label_column)
         return choose(table.offers(), part, path)
     problem = "is of no known kind" if path.exists() else "does not exist"
     raise DataError(

@@ -19,6 +19,7 @@ _ENDING = r"\.(?:png|jpe?g|jpe|jfif|webp|avif|hei[cf]|hif|tiff?|bmp|gif|p[bgpn]m
 PICTURE_ENDING = re.compile(rf"(?<=.){_ENDING}$", re.I)
 _PICTURE_FIRST = re.compile(rf'([^"]+?{_ENDING})\s+([^"]*)', re.I)
 _SNIFFED_LINES = 200
+_PARTS = ("train", "test", "val", "valid")
 _GUESSES = ("predictions", "drafts")  # Label Studio keeps these beside the labels
 
 Row = tuple[int, list[str]]  # a line's number, and its cells
@@ -74,8 +75,9 @@ def _spaced(path: Path, lines: Iterable[str]) -> Iterator[Row]:
             width = len(cells)  # a header
         elif match and len(cells) > width and not cells[0].isdecimal():
             rest = match[2].split()
+            part = [rest.pop()] if len(rest) > 1 and rest[-1].lower() in _PARTS else []
             is_one_label = width <= 2 and not all(map(is_number, rest))
-            cells = [match[1], *([match[2]] if is_one_label else rest)]
+            cells = [match[1], *([" ".join(rest)] if is_one_label else rest), *part]
         yield line, cells
 
 

@@ -35,7 +35,7 @@ def _left_out(root: Contents, classes: list[Contents]) -> list[str]:
         *(f"Skipped the class {folder.name}: it has no pictures" for folder in sorted(empty)),
         *(f"Skipped {file}: {reason}" for file, reason in reasons.items()),
         *(
-            f"Took {folder.path} as a class: it has no labels of its own, so it is no part"
+            f"Took {folder.path} as a class: if it is a part, give it as the data"
             for folder in classes
             if folder.name.lower() in ("train", "test")
         ),

@@ -45,6 +45,7 @@ class Meanings(NamedTuple):
 
     labels: list[str]
     label_name: str
+    is_titled: bool  # as labels, or named by the user
     is_sure: bool  # false if the labels are only the one titled column that was left
     parts: Sequence[str] | None
     groups: Sequence[str] | None
@@ -74,6 +75,7 @@ def interpret(path: Path, columns: list[Column], label_column: str | None) -> Me
     return Meanings(
         labels=_cleaned(label.cells),
         label_name=_listed([label]),
+        is_titled=bool(titled),
         is_sure=bool(titled) or label.title is None,
         parts=next(iter(splits.values()), None),
         groups=[cell * (cell not in MISSING) for cell in group.cells] if group else None,

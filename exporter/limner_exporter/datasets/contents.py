@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from limner.images.listing import visible_entries, walk
-from limner_exporter.datasets.cells import PICTURE_ENDING, TABLE_SUFFIXES
+from limner_exporter.datasets.cells import PICTURE_ENDING, TABLE_SUFFIXES, is_number
 from limner_exporter.datasets.dataset import UnlabelledError
 from limner_exporter.datasets.matching import Pictures
 from limner_exporter.datasets.tables import Table
@@ -14,6 +14,8 @@ from limner_exporter.errors import DataError
 
 _NOT_PICTURES = (*TABLE_SUFFIXES, ".xml", ".yaml", ".yml", ".md", ".xmp", ".aae")
 _NOT_LABELS = re.compile(r"submission|predict|readme|licen[cs]e|requirements", re.I)
+_TABLE_FOLDER = re.compile(r"annotations?|meta(data)?|splits?|lists?|csv", re.I)
+_FEW_ROWS = 5  # whose labels may all differ, or all agree, by chance
 _MOST_TABLES = 20  # of one suffix; more are records of single pictures
 
 
@@ -69,9 +71,10 @@ class Contents:
     def _tried(self) -> dict[Path, Table | DataError]:
         tried: dict[Path, Table | DataError] = {}
         pictures = Pictures(self._image_folder or self.path)
-        for file in _table_files(self.files):
+        aside = filter(is_for_tables, self.subfolders)
+        for file in _table_files([*self.files, *(file for sub in aside for file in walk(sub))]):
             try:
-                tried[file] = Table(file, pictures, self._label_column)
+                tried[file] = _checked(Table(file, pictures, self._label_column))
             except DataError as error:
                 tried[file] = error
         return tried
@@ -86,6 +89,21 @@ def top_folder(image: object, root: Path) -> str:
     """The name of the folder in `root` under which an image's file lies, if any."""
     steps = image.parts[len(root.parts) :] if isinstance(image, Path) else ()
     return steps[0] if len(steps) > 1 else ""
+
+
+def is_for_tables(folder: Path) -> bool:
+    """As annotations/ is, beside images/."""
+    return bool(_TABLE_FOLDER.fullmatch(folder.name)) and not any(map(may_be_picture, walk(folder)))
+
+
+def _checked(table: Table) -> Table:
+    """A table that the user did not name may only caption the pictures, or await their labels."""
+    labels, count = table.meanings.labels, len(set(table.meanings.labels))
+    if len(labels) > _FEW_ROWS and count == len(labels) and not table.meanings.is_titled:
+        raise UnlabelledError(f"no two rows of {table.path} have one label")
+    if len(labels) > _FEW_ROWS and count == 1 and is_number(labels[0]):
+        raise UnlabelledError(f"every row of {table.path} has the label {labels[0]}")
+    return table
 
 
 def _table_files(files: list[Path]) -> list[Path]:

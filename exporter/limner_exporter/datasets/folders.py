@@ -1,7 +1,6 @@
 """Tells a folder's layout: class folders, pictures and a table, or parts that are either."""
 
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +31,8 @@ def read_folder(root: Contents, part: Part) -> Dataset:
         return dataset if dataset.origin.part else dataset.noting(_unlisted(dataset, table))
     if len(root.folders) > 1:
         return _read_classes(root, part)
-    root.raise_any_fault()
+    if not any(folder.gives_labels for folder in root.folders):
+        root.raise_any_fault()
     for folder in root.folders:  # the wrapper that an archive leaves, or else a single class
         if folder.gives_labels or (folder.folders and not any(map(may_be_picture, folder.files))):
             return read_folder(folder, part)
@@ -86,16 +86,12 @@ def _read_classes(root: Contents, part: Part) -> Dataset:
 
 def _read_part(root: Contents, folders: list[Contents], part: Part) -> Dataset:
     """Of the offers for one part, tables come before folders, and short names before long."""
-    has_classes = any(folder.gives_labels for folder in folders if role_of(folder.name) == "train")
-    sure = [table for table in root.tables if table.is_sure]
     offers, shared = [], []
-    for table in sorted(
-        sure if sure or has_classes else root.tables, key=lambda t: len(t.path.name)
-    ):
+    for table in _tables_of_parts(root, folders):
         if table.meanings.parts:
             offers += table.offers()
         elif role_of(table.path.stem):
-            offers.append(Offer(table.path.name, partial(_named_by_folders, table)))
+            offers.append(Offer(table.path.name, table.read))
         else:
             shared.append(table)
     for folder in sorted(folders, key=lambda folder: len(folder.name)):
@@ -117,8 +113,20 @@ def _read_part(root: Contents, folders: list[Contents], part: Part) -> Dataset:
     )
 
 
+def _tables_of_parts(root: Contents, folders: list[Contents]) -> list[Table]:
+    has_classes = any(folder.gives_labels for folder in folders if role_of(folder.name) == "train")
+    sure = [table for table in root.tables if table.is_sure]
+    if has_classes and all(map(_numbers_folders, sure)):
+        return []  # the folders' names make the better labels
+    return sorted(sure or root.tables, key=lambda table: len(table.path.name))
+
+
 def _table_to_use(root: Contents) -> Table | None:
-    tables = [table for table in root.tables if len(root.folders) < 2 or _outranks(table, root)]
+    tables = root.tables
+    if len(root.folders) > 1:
+        tables = [table for table in tables if _outranks(table, root)]
+    elif tables and root.folders and root.folders[0].gives_labels:
+        tables = [table for table in tables if _outranks(table, root.folders[0])]
     tables = [table for table in tables if _LABELS.search(table.path.name)] or tables
     if len(tables) > 1:
         raise DataError(
@@ -146,22 +154,20 @@ def _outranks(table: Table, root: Contents) -> bool:
 
 
 def _within(table: Table, folder: Contents) -> Dataset:
-    dataset = _named_by_folders(table)
+    dataset = table.read()
     tops = (top_folder(image, folder.path.parent) for image in dataset.images)
     if rows := [row for row, top in enumerate(tops) if top == folder.name]:
         return dataset.only(rows)
     raise UnlabelledError(f"{table.path} labels no picture in {folder.path}")
 
 
-def _named_by_folders(table: Table) -> Dataset:
-    """Where a table only numbers the class folders, their names make the better labels."""
-    dataset = table.read()
-    names = [image.parent.name if isinstance(image, Path) else "" for image in dataset.images]
-    are_numbers = len(dataset.labels) > 1 and all(map(str.isdecimal, dataset.labels))
-    if not are_numbers or not sort_alike(names, dataset.classes.tolist()):
-        return dataset
-    named = Dataset.from_labels(dataset.images, names)
-    return replace(dataset, classes=named.classes, labels=named.labels)
+def _numbers_folders(table: Table) -> bool:
+    """Whether all it does is to give each class folder a number."""
+    labels, paths = table.meanings.labels, table.names
+    if table.meanings.parts or table.meanings.groups or not all(map(str.isdecimal, labels)):
+        return False
+    folders = [re.split(r"[/\\]", f"/{path}")[-2] for path in paths]
+    return bool(folders) and all(folders) and sort_alike(folders, labels)
 
 
 def _unlisted(dataset: Dataset, table: Table) -> list[str]:

@@ -29,7 +29,7 @@ class Table:
 
     def __init__(self, path: Path, pictures: Pictures, label_column: str | None) -> None:
         self.path, self._pictures = path, pictures
-        self._names: Sequence[str] = ()
+        self.names: Sequence[str] = ()
         self._pixels: NDArray[Any] | None = None
         rest = read_rows(path)
         start = list(islice(rest, _SNIFFED_ROWS))
@@ -42,7 +42,7 @@ class Table:
             is_picture = PICTURE_ENDING.search if has_paths else pictures.has
             header, body, place = _split(path, [*start, *rest], is_picture)
             columns = _columns(header, body)
-            self._names = columns.pop(place).cells
+            self.names = columns.pop(place).cells
             columns = [column for column in columns if not _names_pictures(column)]
         self._lines = [line for line, _ in body]
         self._overlong = {line for line, cells in body if header and any(cells[len(header) :])}
@@ -91,8 +91,8 @@ class Table:
 
     def _paths(self, part: str, rows: Sequence[int]) -> dict[int, Path]:
         """A missing file keeps its row, and is reported with the other unreadable ones."""
-        rows = [row for row in rows if self._names[row] not in MISSING]
-        names = [from_cell(self._names[row]) for row in rows]
+        rows = [row for row in rows if self.names[row] not in MISSING]
+        names = [from_cell(self.names[row]) for row in rows]
         role = role_of(part) or role_of(self.path.stem) or "train"
         found = self._pictures.find(names, [self.meanings.labels[row] for row in rows], role)
         if not any(found):
@@ -112,12 +112,12 @@ class Table:
             label = self.meanings.labels[row]
             if self._lines[row] in self._overlong:
                 yield f"Took {label} from {self._where(row)}: it has more cells than the header"
-            if self._names and firsts.setdefault(self._names[row], label) != label:
+            if self.names and firsts.setdefault(self.names[row], label) != label:
                 yield f"Took {label} from {self._where(row)}: an earlier row gives another label"
 
     def _where(self, row: int) -> str:
         unit = "record" if self.path.suffix.lower() == ".json" else "line"
-        name = f" ({self._names[row]})" if self._names and self._names[row] else ""
+        name = f" ({self.names[row]})" if self.names and self.names[row] else ""
         return f"{self.path}, {unit} {self._lines[row]}{name}"
 
     def _skipped(self, row: int, reason: str) -> str:

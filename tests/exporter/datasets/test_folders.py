@@ -67,7 +67,22 @@ LAYOUTS = {
     "answers for the test part only": (f"{CLASSES} test/c.png", {"answers_csv": TEST_LABELS}, True),
     "Caffe": (
         "cat/a.png dog/b.png dog/c.png",
-        {"train_txt": "cat/a.png 0\ndog/b.png 1", "val_txt": "dog/c.png dog"},
+        {"train_txt": "cat/a.png cat\ndog/b.png dog", "val_txt": "dog/c.png dog"},
+        True,
+    ),
+    "lists that number the class folders": (
+        f"{CLASSES} test/dog/c.png",
+        {"train_txt": "cat/a.png 0\ndog/b.png 1"},
+        True,
+    ),
+    "a list with parts, in a folder of its own": (
+        "images/a.png images/b.png images/c.png",
+        {"splits__all_txt": "a.png cat train\nb.png dog train\nc.png dog val"},
+        True,
+    ),
+    "a test table that awaits its labels": (
+        f"{CLASSES} test/z.png val/dog/c.png",
+        {"test_csv": "file,label\n" + "z.png,0\n" * 6},
         True,
     ),
     "fastai": (
@@ -138,12 +153,14 @@ def test_parts_as_people_have_them(tmp_path, layout):
         ),
         ("cat/a.png dog/b.png cat/a.json", {"notes_txt": b"caf\xe9"}),
         ("cat/a.png dog/b.png unlabeled/z.png", {}),
+        ("images/cat/a.png images/dog/b.png", {"images_txt": "1 cat/a.png\n2 dog/b.png"}),
+        ("images/cat/a.png images/dog/b.png", {"credits_csv": "file,by\na.png,Jo\nb.png,Jo"}),
         (
             "cat/a.png dog/2021/b.png",
             {"dog__2021__b_json": '{"file": "b.png", "best_guess": "cat"}'},
         ),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_folder_with_no_parts_is_read_whole(tmp_path, files, tables):
     lay_out(tmp_path, files, **tables)
@@ -170,6 +187,12 @@ def test_a_class_may_be_named_like_a_part(tmp_path, files):
     ("files", "tables", "error", "message"),
     [
         (f"{FLAT} test/c.png", {}, UnlabelledError, "no table of labels"),
+        (
+            " ".join(f"{n}.png" for n in range(9)),
+            {"metadata_csv": "file_name,text\n" + "".join(f"{n}.png,a {n}\n" for n in range(9))},
+            UnlabelledError,
+            "no table of labels",
+        ),
         ("images/a.png", {}, UnlabelledError, "no table of labels"),
         ("val/cat/a.png test/cat/b.png", {}, MissingPartError, "no train part"),
         ("a.png b.png", {"one_csv": LABELS, "two_csv": LABELS}, DataError, "give one as the data"),
@@ -203,6 +226,13 @@ def test_litter_and_loops_and_what_is_left_out(tmp_path, caplog):
         f"Skipped {tmp_path}/Train/stray.png: it is in no class folder",
         f"Left out {tmp_path}/predict: it is not the train part",
     ]
+
+
+def test_a_part_keeps_its_numbers_if_another_part_has_only_those(tmp_path):
+    lay_out(
+        tmp_path, f"{CLASSES} val/c.png", train_txt="cat/a.png 0\ndog/b.png 1", val_txt="c.png 1"
+    )
+    assert [part.labels for part in read_parts(tmp_path)] == [["0", "1"], ["1"]]
 
 
 def test_every_labelled_part_can_be_read(tmp_path):

@@ -19,6 +19,7 @@ from limner.images.formats.pillow import bytes_a_pixel, has_deep_colour, open_wi
 from limner.images.pixels import check_shape
 
 _NANOSECONDS = 4  # for each byte of samples
+_STRIP_NANOSECONDS = 30_000  # tifffile reads each in Python
 _RAW, _FLOAT_PREDICTOR, _CMYK = 1, 3, 5
 _INFLATERS: dict[int, Callable[[], Any]] = {
     8: zlib.decompressobj,
@@ -46,7 +47,7 @@ def _with_pillow(data: bytes, image: Any) -> Opened:
     tags, is_twice = image.tag_v2, has_deep_colour(image)
     stored = math.ceil(sum(tags.get(Tag.BitsPerSample, (1,))) / 8)
     rows = min(tags.get(Tag.RowsPerStrip, image.height), image.height)
-    strip = tags.get(Tag.TileWidth, image.width) * tags.get(Tag.TileLength, rows)
+    strip = abs(tags.get(Tag.TileWidth, image.width) * tags.get(Tag.TileLength, rows))
     is_turned = tags.get(Tag.Orientation, 1) != 1  # Pillow turns it, in a copy
     held = bytes_a_pixel(image) * (1 + is_turned) + stored * is_twice
     work, read = _NANOSECONDS * stored * (1 + is_twice), partial(read_whole, "Tiff", data, image)
@@ -73,6 +74,7 @@ def _with_tifffile(data: bytes) -> Opened:
     strip = math.prod(page.chunks) * page.dtype.itemsize
     held, work = channels * kept.itemsize, _NANOSECONDS * channels * page.dtype.itemsize
     read = partial(_read_page, data, page, kept, strip)
+    work += _STRIP_NANOSECONDS * math.prod(page.chunked) / (height * width)
     file = Opened("TIFF", (width, height), held, work, read, kept != np.uint8)
     return _with_strip(file, strip * (1 if page.compression == _RAW else _STRIP_COPIES))
 
