@@ -96,7 +96,7 @@ class Table:
         role = role_of(part) or role_of(self.path.stem) or "train"
         found = self._pictures.find(names, [self.meanings.labels[row] for row in rows], role)
         if not any(found):
-            raise DataError(
+            raise UnlabelledError(
                 f"none of the pictures of {self.path} is under {self._pictures.folder}; "
                 "say where they are with --image-folder"
             )

@@ -153,6 +153,7 @@ def test_parts_as_people_have_them(tmp_path, layout):
         ),
         ("cat/a.png dog/b.png cat/a.json", {"notes_txt": b"caf\xe9"}),
         ("cat/a.png dog/b.png unlabeled/z.png", {}),
+        ("cat/a.png dog/b.png", {"old_csv": "file,label\ngone.png,cat"}),
         ("images/cat/a.png images/dog/b.png", {"images_txt": "1 cat/a.png\n2 dog/b.png"}),
         ("images/cat/a.png images/dog/b.png", {"credits_csv": "file,by\na.png,Jo\nb.png,Jo"}),
         (
@@ -160,7 +161,7 @@ def test_parts_as_people_have_them(tmp_path, layout):
             {"dog__2021__b_json": '{"file": "b.png", "best_guess": "cat"}'},
         ),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_folder_with_no_parts_is_read_whole(tmp_path, files, tables):
     lay_out(tmp_path, files, **tables)
