@@ -24,10 +24,10 @@ RNG = np.random.default_rng(0)
 TIME_A_STROKE = """async () => {
   const pad = document.getElementById("pad"), {x, y} = pad.getBoundingClientRect();
   const changed = new Promise((resolve) =>
-    new MutationObserver(resolve).observe(document.getElementById("deciders"), {childList: true}));
+    new MutationObserver(resolve).observe(document.getElementById("votes"), {childList: true}));
   const [clientX, clientY] = [x, y].map((edge) => edge + 60 + 200 * Math.random());
   const started = performance.now();
-  pad.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY, buttons: 1}));
+  pad.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY, buttons: 1, pointerId: 1}));
   await changed;
   await new Promise(requestAnimationFrame);
   return performance.now() - started;
@@ -122,7 +122,7 @@ def page():
     with playground() as address, chromium() as browser:
         tab = browser.new_page()
         tab.goto(address)
-        tab.wait_for_selector("#deciders figure")
+        tab.wait_for_selector("#classes li")
         tab.click("#clear")
         tab.hover("#pad")
         tab.mouse.down()
