@@ -4,6 +4,12 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'up{job="limner"}', values: 1x180 0x60}
+      - {series: 'up{job="limner",instance="a"}', values: 1x240}
+      - {series: 'limner_model_info{job="limner",instance="a",model="m"}', values: 1x180 stale}
+      - {series: 'limner_workers{state="unresponsive"}', values: 0x100 1 0x80 1x60}
+      - {series: 'limner_pickup_delay_seconds_bucket{le="0.25"}', values: 0+999x180 179820+900x60}
+      - {series: 'limner_pickup_delay_seconds_bucket{le="1.0"}', values: 0+1000x180 180000+1000x60}
+      - {series: 'limner_pickup_delay_seconds_bucket{le="+Inf"}', values: 0+1000x180 180000+1000x60}
       - {series: 'limner_requests_total{model="m",code="OK"}', values: 0+1000x240}
       - {series: 'limner_requests_total{model="m",code="INVALID_ARGUMENT"}', values: 0+100x240}
       - {series: 'limner_requests_total{model="m",code="INTERNAL"}', values: 0+5x180 900+50x60}
@@ -24,6 +30,9 @@ tests:
         eval_time: 4h
         exp_samples:
           - {labels: '{alertname="LimnerDown"}', value: 1}
+          - {labels: '{alertname="LimnerNoModel"}', value: 1}
+          - {labels: '{alertname="LimnerFallingBehind"}', value: 1}
+          - {labels: '{alertname="LimnerWorkerMissing"}', value: 1}
           - {labels: '{alertname="LimnerErrors"}', value: 1}
           - {labels: '{alertname="LimnerSlow"}', value: 1}
           - {labels: '{alertname="LimnerSaturated"}', value: 1}

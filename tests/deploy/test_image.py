@@ -44,6 +44,7 @@ def container():
 def test_the_image_serves_a_mounted_model_as_non_root_and_is_healthy(container, tmp_path):
     config = json.loads(run("buildah", "inspect", container).stdout)["Docker"]["config"]
     settings = {"HOST": "127.0.0.1", "PORT": 0, "METRICS_PORT": free_port(), "MODELS": "/models"}
+    settings |= {"HTTP_PORT": free_port(), "KEEP_DECLINED": "/declined"}
     inside = ["buildah", "run", CHROOT, f"--volume={tmp_path}:/models:ro"]
     inside += [*(f"--env=LIMNER_{name}={value}" for name, value in settings.items()), container]
     health_check = [*inside, *config["Healthcheck"]["Test"][1:]]

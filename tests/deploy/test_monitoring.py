@@ -32,7 +32,9 @@ def test_prometheus_counts_the_calls_and_every_dashboard_query_has_data(tmp_path
         with Client(server.target) as client:  # a new connection, so both workers get some
             client.classify_batch(images[:10])
 
-    with Server("--workers=2") as server:
+    with Server(
+        "--workers=2", "--keep-declined", tmp_path / "declined", "--min-confidence=1"
+    ) as server:
         config = yaml.safe_load((MONITORING / "prometheus.yaml").read_text())
         config["global"]["scrape_interval"] = "500ms"
         config["rule_files"] = [str(MONITORING / name) for name in config["rule_files"]]

@@ -51,8 +51,8 @@ spec:
             httpGet: {path: /livez, port: metrics}
             periodSeconds: 10
             timeoutSeconds: 3
-          # The CPU limit sets the number of workers. The memory covers a full queue and a
-          # 110-megapixel picture.
+          # The CPU limit sets the number of workers. Allow 256Mi, 1280Mi for each worker, and room
+          # for your own models: docs/deploying.md has the sum.
           resources:
             requests: {cpu: "1", memory: 512Mi}
             limits: {cpu: "1", memory: 2Gi}

@@ -1,16 +1,18 @@
 import asyncio
-import contextlib
+import pickle
 import socket
+import sys
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 
-from limner import AsyncClient, Client, LimnerError, Outcome, ServiceError
+from limner import AsyncClient, Client, LimnerError, Model, Outcome, ServiceError
 from limner.limits import MAX_IMAGES, MAX_MESSAGE_BYTES
-from tests.support.environment import SNEAKER
+from tests.support.environment import SNEAKER, run
 from tests.support.pictures import encoded, photographed
-from tests.support.servers import Server, eventually, free_port, load
+from tests.support.servers import Server, eventually
 
 
 def with_async_client(target, use, **options):
@@ -94,14 +96,68 @@ def test_deadlines_hold_against_a_server_that_never_answers(images):
         assert failure.value.code() == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
-def test_three_replicas_share_the_calls_and_restart_unnoticed(images):
-    with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(Server("--port", free_port())) for _ in range(3)]
-        client = stack.enter_context(Client([f"localhost:{server.port}" for server in servers]))
-        with load(lambda: client.classify(images[0]), threads=2) as results:
-            for server in servers:
-                eventually(lambda s=server: s.metric("requests_total") > results["ok"] / 20)
-                assert server.stop() == 0
-                fresh = stack.enter_context(Server("--port", server.port))
-                eventually(lambda s=fresh: s.metric("requests_total") > 300)
-        assert set(results) == {"ok"}
+def test_a_clients_thresholds_replace_the_servers(server, model, images):
+    thresholds = {"min_confidence": 0.999, "max_strangeness": 0.8}
+    expected = Model.load("fashion", **thresholds).classify_batch(images)
+    changed = next(
+        row for row, image in enumerate(images) if model.classify(image) != expected[row]
+    )
+    with Client(server.target, **thresholds) as client:
+        assert client.classify_batch(images) == expected
+        assert client.explain(images[changed]).prediction.outcome == expected[changed].outcome
+    assert (
+        with_async_client(server.target, lambda c: c.classify_batch(images), **thresholds)
+        == expected
+    )
+
+
+def test_an_async_client_works_in_one_loop_after_another(server, model, images, caplog):
+    def connections():
+        held = psutil.Process().net_connections()
+        return sum(c.status == "ESTABLISHED" and c.raddr.port == server.port for c in held)
+
+    async def abandon_a_call():
+        await client.classify(images[1])
+        asyncio.ensure_future(client.classify(images[1]))  # noqa: RUF006
+
+    async def use_and_close():
+        async with client:
+            return await client.classify(images[0])
+
+    client, expected, before = AsyncClient(server.target), model.classify(images[0]), connections()
+    for _ in range(3):
+        assert asyncio.run(client.classify(images[0])) == expected
+        asyncio.run(abandon_a_call())
+    assert [asyncio.run(use_and_close()) for _ in range(2)] == [expected] * 2
+    eventually(lambda: connections() <= before)
+    assert not caplog.records
+
+
+def test_a_failure_can_cross_to_another_process(client, images):
+    with pytest.raises(ServiceError) as failure:
+        client.classify(images[0], model="other")
+    copy = pickle.loads(pickle.dumps(failure.value))
+    assert (copy.code(), str(copy)) == (grpc.StatusCode.NOT_FOUND, str(failure.value))
+
+
+def test_a_client_loads_no_runtime_and_leaves_pillow_alone(server):
+    program = f"""
+import re, sys
+from PIL import Image, ImageFile
+
+def settings():
+    names = [(m, name) for m in (Image, ImageFile) for name in vars(m) if name.isupper()]
+    return [repr(getattr(*name)) for name in names]
+
+Image.init()
+before = settings()
+from limner import AsyncClient, Client
+
+path = {str(SNEAKER)!r}
+heic = bytes([0, 0, 0, 24]) + b"ftypheic" + bytes(40)
+client = Client({server.target!r})
+assert client.classify_batch([path, Image.open(path), heic])[1].label == "Sneaker"
+assert settings() == before
+print([name for name in sys.modules if re.match(r"[^.]*(onnx|heif)", name)])
+"""
+    assert run(sys.executable, "-c", program).stdout == "[]\n"

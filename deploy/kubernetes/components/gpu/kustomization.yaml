@@ -25,6 +25,7 @@ patches:
             containers:
               - name: limner
                 image: limner:0.2.0-gpu
+                # Four workers feed the GPU's process, whose 3Gi is a guess.
                 resources:
-                  requests: {cpu: "1", memory: 3Gi}
-                  limits: {cpu: "2", memory: 6Gi, nvidia.com/gpu: "1"}
+                  requests: {cpu: "4", memory: 4Gi}
+                  limits: {cpu: "4", memory: 8448Mi, nvidia.com/gpu: "1"}

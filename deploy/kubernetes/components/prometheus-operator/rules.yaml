@@ -13,6 +13,11 @@ spec:
           for: 2m
           labels: {severity: critical}
           annotations: {summary: A limner server cannot be scraped.}
+        - alert: LimnerNoModel
+          expr: up{job="limner"} == 1 unless on (job, instance) limner_model_info
+          for: 2m
+          labels: {severity: critical}
+          annotations: {summary: A limner server has no model to serve.}
         - alert: LimnerErrors
           expr: |
             sum(rate(limner_requests_total{code=~"INTERNAL|DEADLINE_EXCEEDED|NOT_FOUND"}[5m]))
@@ -27,13 +32,21 @@ spec:
           for: 10m
           labels: {severity: warning}
           annotations: {summary: The slowest 1% of calls take over half a second.}
+        - alert: LimnerFallingBehind
+          # A call that expires inside gRPC reaches no counter, but those around it are late too.
+          expr: |
+            histogram_quantile(0.99,
+              sum by (instance, le) (rate(limner_pickup_delay_seconds_bucket[5m]))) > 0.25
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: Calls wait over a quarter of a second before a worker reads them.}
         - alert: LimnerSaturated
           expr: |
             sum(rate(limner_requests_total{code="RESOURCE_EXHAUSTED"}[5m]))
               / sum(rate(limner_requests_total[5m])) > 0.01
           for: 5m
           labels: {severity: critical}
-          annotations: {summary: Over 1% of calls are refused because the queue is full.}
+          annotations: {summary: Over 1% of calls are refused for want of room.}
         - alert: LimnerReloadFailed
           # A broken file fails only once, so this holds until that model next loads.
           expr: limner_model_stale == 1
@@ -43,14 +56,19 @@ spec:
         - alert: LimnerWorkersDying
           expr: increase(limner_worker_restarts_total[15m]) > 2
           labels: {severity: warning}
-          annotations: {summary: Workers keep dying and being replaced.}
+          annotations: {summary: Workers keep dying or freezing.}
+        - alert: LimnerWorkerMissing
+          expr: limner_workers{state="unresponsive"} > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations: {summary: A worker has stopped and its replacement does not start.}
         - record: model_outcome:limner_declined:share30m
           expr: |
             sum by (model, outcome) (rate(limner_predictions_total{outcome=~"unfamiliar|unsure"}[30m]))
               / on (model) group_left ()
             (sum by (model) (rate(limner_predictions_total[30m])) > 100 / 1800)
         - alert: LimnerUnfamiliarRising
-          # Any model declines about 1.5% of images like its own as unfamiliar.
+          # A model declines a few percent of images like its own as unfamiliar.
           expr: model_outcome:limner_declined:share30m{outcome="unfamiliar"} > 0.1
           for: 15m
           labels: {severity: warning}
