@@ -21,8 +21,8 @@ class Result(NamedTuple):
     reply_bytes: float  # the mean; h2load counts a gRPC error as a success, but it has no body
 
 
-def h2load(target, method, request, in_flight, seconds):
-    connections = min(8, in_flight)
+def h2load(target, method, request, in_flight, seconds, connections=8):
+    connections = min(connections, in_flight)
     with tempfile.TemporaryDirectory() as folder:
         body, log = Path(folder, "body"), Path(folder, "log")
         body.write_bytes(b"\0" + len(request).to_bytes(4, "big") + request)

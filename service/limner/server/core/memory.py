@@ -6,21 +6,23 @@ sizes nobody knows. So a guard watches the process, and has those refused when m
 """
 
 import ctypes
+import gc
 import sys
 import threading
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 import psutil
 
 _MIB = 2**20
 _BEYOND_THE_QUEUE = 768 * _MIB
 _COPIES_OF_A_REQUEST = 2  # as parsed, and as taken out of its message
-_BYTES_A_MODEL_BYTE = 4  # the file, its weights as the runtime packs them, and a run's arena
+_BYTES_A_MODEL_BYTE = 5  # the file, its weights as the runtime packs them, and a run's arena
 # Below the budget. Handing over one message of the largest size copies it twice.
-_MARGIN, _URGENT_MARGIN = 224 * _MIB, 160 * _MIB
-_CALM_BYTES = 256 * _MIB
-_CALM_SECONDS, _ALERT_SECONDS, _TRIMMING_SECONDS = 0.05, 0.005, 0.2
+_MARGIN, _URGENT_MARGIN = 224 * _MIB, 128 * _MIB
+_CALM_BYTES, _GROWTH_BYTES = 256 * _MIB, _MIB
+_CALM_SECONDS, _ALERT_SECONDS, _TIDYING_SECONDS = 0.05, 0.005, 0.2
 
 
 def memory_budget(max_queued_bytes: int) -> int:
@@ -28,15 +30,22 @@ def memory_budget(max_queued_bytes: int) -> int:
     return _BEYOND_THE_QUEUE + _COPIES_OF_A_REQUEST * max_queued_bytes
 
 
-class MemoryGuard:
-    """Make it while the worker is at rest. `shed` is told whether the need is urgent."""
+class Arrivals(Protocol):
+    """The messages that a transport is receiving."""
 
-    def __init__(
-        self, budget: int, model_bytes: Callable[[], int], shed: Callable[[bool], None]
-    ) -> None:
-        self._budget, self._model_bytes, self._shed = budget, model_bytes, shed
+    def note_growth(self) -> None: ...
+
+    def shed(self, is_urgent: bool) -> None: ...
+
+
+class MemoryGuard:
+    """Make it while the worker is at rest."""
+
+    def __init__(self, budget: int, model_bytes: Callable[[], int], arrivals: Arrivals) -> None:
+        self._budget, self._model_bytes, self._arrivals = budget, model_bytes, arrivals
         self._process, self._at_rest = psutil.Process(), 0
         self._at_rest = self._used()
+        gc.freeze()  # a collection then has little to look through
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _used(self) -> int:
@@ -44,20 +53,23 @@ class MemoryGuard:
         return int(self._process.memory_info().rss) - models - self._at_rest
 
     def _watch(self) -> None:
-        trim, trimmed_at = _trimmer(), 0.0
+        used, tidied_at = 0, 0.0
         while True:
-            if (used := self._used()) < _CALM_BYTES:
-                time.sleep(_CALM_SECONDS)
-                continue
-            if used > self._budget - _MARGIN or time.monotonic() > trimmed_at + _TRIMMING_SECONDS:
-                trim()
-                used, trimmed_at = self._used(), time.monotonic()
+            time.sleep(_CALM_SECONDS if used < _CALM_BYTES else _ALERT_SECONDS)
+            before, used = used, self._used()
+            if used > before + _GROWTH_BYTES:
+                self._arrivals.note_growth()
+            is_short = used > self._budget - _MARGIN
+            if is_short or (used > _CALM_BYTES and time.monotonic() > tidied_at + _TIDYING_SECONDS):
+                _give_back_garbage()
+                used, tidied_at = self._used(), time.monotonic()
             if used > self._budget - _MARGIN:
-                self._shed(used > self._budget - _URGENT_MARGIN)
-            time.sleep(_ALERT_SECONDS)
+                self._arrivals.shed(is_urgent=used > self._budget - _URGENT_MARGIN)
 
 
-def _trimmer() -> Callable[[], object]:
-    """glibc keeps what is freed in the middle of its heap, unless told to give it back."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-    return lambda: trim and trim(0)
+def _give_back_garbage() -> None:
+    """A failed call's traceback keeps its message in a cycle. And glibc keeps what is freed in the
+    middle of its heap, unless told otherwise."""
+    gc.collect()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

@@ -36,7 +36,7 @@ class GrpcListener:
         names = [codec.name for codec in codecs]
         self._handlers = Handlers(service, threads)
         self._health = Health(service, names, settings.workers or 1)
-        self.shed = self._handlers.intake.shed
+        self.intake = self._handlers.intake
         self._server = server = grpc.server(
             threads, options=_options(settings), maximum_concurrent_rpcs=_MAX_HANDLERS
         )

@@ -29,9 +29,11 @@ from limner.server.grpc.threads import HandlerThreads
 
 _OWN_READS = 3
 _AHEAD_MESSAGES, _AHEAD_BYTES = 256, 2**18  # of a stream, unanswered
-_SMALL_BYTES, _LARGE_BYTES = 2**20, 16 * 2**20
+_SMALL_BYTES = 2**20
 _EXPECTED_BYTES = 4 * MAX_MESSAGE_BYTES  # of all the streams that have a turn
-_SILENT_SECONDS = 0.5  # a stream that sends nothing for so long is idle, and loses its turn
+# A stream that has sent no message for so long is taken to be idle, and loses its turn: in a quiet
+# worker, and in one whose memory is growing.
+_SILENT_SECONDS, _TRANSFER_SECONDS = 0.5, 3
 _SLOW_SECONDS = 0.05  # a small message has arrived by then
 
 
@@ -115,8 +117,8 @@ class Reader:
         if (message := next(self._requests, None)) is None:
             return False
         self.expected_bytes = len(message)
-        if len(message) > _LARGE_BYTES:
-            self._intake.large_at = time.monotonic()
+        if len(message) > _SMALL_BYTES:
+            self._intake.note_growth()
         with self._answered:
             self._messages += 1
             self._bytes += len(message)
@@ -132,7 +134,7 @@ class Intake:
         self._single_reads: set[Reader] = set()
         self.streams: set[Reader] = set()
         self._turns = threading.Lock()
-        self.large_at = -_SILENT_SECONDS  # when a large message last arrived
+        self._grew_at = -math.inf
 
     def receive(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         """A call's one message."""
@@ -165,34 +167,40 @@ class Intake:
         reader.end()
 
     def wait_for_turn(self, reader: Reader) -> None:
-        """Waits long only while large messages are really arriving."""
+        """Waits long only while large messages may really be arriving."""
         asked_at = time.monotonic()
         with self._turns:
-            while (now := time.monotonic()) < max(asked_at, self.large_at + 1) + _SILENT_SECONDS:
+            while (now := time.monotonic()) < max(asked_at, self._grew_at) + _SILENT_SECONDS:
+                is_growing = now < self._grew_at + _SILENT_SECONDS
+                idle_before = now - (_TRANSFER_SECONDS if is_growing else _SILENT_SECONDS)
                 expected = sum(
                     other.expected_bytes
                     for other in list(self.streams)
-                    if other.holds_much or now - (other.reading_since or 0) < 2 * _SILENT_SECONDS
+                    if other.holds_much or (other.reading_since or -math.inf) > idle_before
                 )
                 if expected + reader.expected_bytes <= _EXPECTED_BYTES:
                     break
                 time.sleep(0.005)
             reader.reading_since = time.monotonic()
 
+    def note_growth(self) -> None:
+        self._grew_at = time.monotonic()
+
     def shed(self, is_urgent: bool) -> None:
-        """Refuses some of the calls that may be filling memory, the likeliest and newest first."""
-        streams = _suspects(self.streams)
+        """Refuses some of the calls that may be filling memory, the likeliest first."""
+        streams = _suspects(self.streams)[::-1]  # the longest reads are the idle ones
         large = [reader for reader in streams if reader.expected_bytes > _SMALL_BYTES]
         readers = _suspects(self._single_reads) + large
         if is_urgent and not readers:
             readers = streams
             for context, since in list(self._own_reads.items()):
-                if time.monotonic() - since > _SLOW_SECONDS:
+                if time.monotonic() - since > _SILENT_SECONDS:
                     context.cancel()
         for reader in readers[: 1 + len(readers) // 8]:
             reader.end(OverloadedError("too many large messages are arriving at once; retry later"))
 
 
 def _suspects(readers: set[Reader]) -> list[Reader]:
-    newest_first = sorted(readers, key=lambda reader: -(reader.reading_since or 0))
-    return [reader for reader in newest_first if reader.is_suspect()]
+    """Those that have been reading longest come first."""
+    ordered = sorted(readers, key=lambda reader: reader.reading_since or math.inf)
+    return [reader for reader in ordered if reader.is_suspect()]
