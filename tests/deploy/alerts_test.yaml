@@ -3,9 +3,10 @@ rule_files: [../../deploy/monitoring/alerts.yaml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'up{job="limner"}', values: 1x180 0x60}
+      - {series: 'up{job="limner",instance="b"}', values: 1x180 0x60}
       - {series: 'up{job="limner",instance="a"}', values: 1x240}
       - {series: 'limner_model_info{job="limner",instance="a",model="m"}', values: 1x180 stale}
+      - {series: 'limner_model_info{job="limner",instance="b",model="m"}', values: 1x180 stale}
       - {series: 'limner_workers{state="unresponsive"}', values: 0x100 1 0x80 1x60}
       - {series: 'limner_pickup_delay_seconds_bucket{le="0.25"}', values: 0+999x180 179820+900x60}
       - {series: 'limner_pickup_delay_seconds_bucket{le="1.0"}', values: 0+1000x180 180000+1000x60}

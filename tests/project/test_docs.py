@@ -37,12 +37,13 @@ def clone(tmp_path, sample):
 def test_an_example_runs(name, server, clone):
     language, code = EXAMPLES[name]
     code = code.replace("localhost:50051", server.target).replace("./run ", "limner ")
+    code = code.replace("localhost:8000", str(server.http_address))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     options = {"cwd": clone, "env": os.environ | {"PATH": path}}
     if "tritonclient" in code:
         module("tritonclient")
-    if "grpcurl" in code:
-        program("grpcurl")
+    for needed in re.findall(r"\b(?:grp)?curl\b", code):
+        program(needed)
     if language == "js":
         require(os.environ.get("NODE_PATH"), "NODE_PATH, with @grpc/grpc-js and @grpc/proto-loader")
         assert run(program("node"), "-e", code, **options).stdout == "Sneaker\n"
