@@ -22,9 +22,11 @@ def count(number: int, noun: str) -> str:
 
 def subject(figures: Figures) -> str:
     part = f"the part “{figures['part']}” of" if figures["part"] else "all of"
+    is_clean = figures["left_out"]["near_copies"] == 0 and figures["images"]
     return (
         f"{figures['model']}, version {figures['model_version']}, on {part} {figures['data']}: "
         f"{count(figures['images'], 'image')} measured."
+        f"{' None is a near-copy of a training image.' if is_clean else ''}"
     )
 
 

@@ -60,8 +60,9 @@ def explain(
 
     if output:
         check_output(output, "picture", [file, options["model"], data])
-    is_served, reading = bool(options["target"]), {"label_column": label_column}
-    dataset = data and read_training_part(data, is_served, image_folder=image_folder, **reading)
+    is_served = bool(options["target"])
+    reading = {"label_column": label_column, "image_folder": image_folder}
+    dataset = read_training_part(data, is_served, **reading) if data else None
     try:
         explanation = open_classifier(**options).explain(file)
     except UnreadableImageError as error:
