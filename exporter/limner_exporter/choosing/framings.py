@@ -27,10 +27,10 @@ def framings(survey: Survey, given: Options, sizes: Sequence[tuple[int, int]]) -
 
 def _framing(survey: Survey, mode: Mode, size: tuple[int, int], colour: bool) -> Framing:
     if mode == "scene":
-        return Framing(mode, *size, colour, quick=True)
+        return Framing(mode, *size, colour, bits=survey.bits, quick=True)
     is_native = survey.is_uniform and size == (survey.height, survey.width)
     fill = round(max(survey.span, _LEAST_FILL), 3) if is_native else _FILL
-    return Framing(mode, *size, colour, survey.background, fill, quick=True)
+    return Framing(mode, *size, colour, survey.background, fill, bits=survey.bits, quick=True)
 
 
 def sizes(survey: Survey, given: Options) -> list[tuple[int, int]]:

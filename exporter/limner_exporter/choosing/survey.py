@@ -1,7 +1,7 @@
 """A first look at a sample of the training pictures."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ from PIL import Image
 
 from limner.arrays import Indices, Pixels
 from limner.errors import UnreadableImageError
+from limner.images.depth import find_bits
 from limner.images.framing import Framing
 from limner.images.locating import locate
 from limner.images.preparing import read_picture
@@ -33,6 +34,7 @@ class Survey:
     height: int  # of the median picture
     width: int
     is_uniform: bool  # all of one size
+    bits: int  # that the files really use
     has_colour: bool
     shows_objects: bool  # nearly all are something on a plain background
     background: Literal["dark", "light"]
@@ -42,17 +44,18 @@ class Survey:
 def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
     rng = np.random.default_rng(seed)
     sample = _sample(dataset, rng)
+    working = replace(_WORKING, bits=find_bits(dataset.take(sample).images))
     pictures, rows, sizes = [], [], []
     for row in stage("Looking at the images", sample.tolist()):
         with contextlib.suppress(UnreadableImageError):  # named later, when all are framed
-            picture = read_picture(dataset.images[row], _WORKING)
+            picture = read_picture(dataset.images[row], working)
             sizes.append(picture.size)
             picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
             pictures.append(np.asarray(picture))
             rows.append(row)
     if not pictures:
         try:
-            read_picture(dataset.images[sample[0]], _WORKING)
+            read_picture(dataset.images[sample[0]], working)
         except UnreadableImageError as error:
             raise DataError(
                 f"no image can be read; the first is {dataset.image_name(sample[0])}: {error}"
@@ -74,6 +77,7 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
         height,
         width,
         is_uniform=len(set(sizes)) == 1,
+        bits=working.bits,
         has_colour=sum(map(_is_coloured, some)) >= 0.05 * len(some),
         shows_objects=len(spans) >= 0.85 * len(some),
         background="light" if levels and np.median(levels) > 127 else "dark",

@@ -23,7 +23,7 @@ _ZOOM = (0.96, 1.08)
 _NOISE = (2, 12)  # grey levels
 _JPEG_QUALITY = (50, 95)
 _BLUR = (0.4, 0.9)  # pixels
-_ANY_ANGLE_SHARE = 0.4  # of turned copies; the rest are exact quarter turns
+_ANY_ANGLE_SHARE = 0.15  # of turned copies; the rest are exact quarter turns
 
 
 class Perturbation(NamedTuple):
