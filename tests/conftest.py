@@ -38,7 +38,7 @@ def model():
 @pytest.fixture(scope="session")
 def server():
     """Two workers and the bundled models. A test that disturbs a server starts its own."""
-    with Server("--workers=2") as running:
+    with Server("--workers=2", "--http-port=0") as running:
         yield running
 
 

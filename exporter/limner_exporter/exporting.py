@@ -108,7 +108,7 @@ def build_model(dataset: Dataset, options: Options, pictures: bool) -> bytes:
     classes, labels = _readable_classes(dataset, views.readable)
     groups = np.unique(groups[views.readable], return_inverse=True)[1]
     log.info("Found %d groups of near-copies among %d images", groups.max() + 1, len(groups))
-    trained = train(TrainingSet.of(views, classes), groups, recipe)
+    trained = train(TrainingSet.of(views, classes, groups), recipe)
 
     sources = provenance.digests_of(dataset.images)[views.readable]
     attachments = provenance.attachments(sources, views.frame_digests, trained.exemplars)

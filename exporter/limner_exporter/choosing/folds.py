@@ -12,10 +12,14 @@ _FEWEST_PARTS = 10  # of a large set, of which one is held out
 _MOST_HELD_OUT = 6000  # groups
 
 
+def groups_by_class(classes: Indices, groups: Indices) -> Indices:
+    span = groups.max() + 1
+    return np.bincount(np.unique(classes * span + groups) // span)
+
+
 def can_be_spared(classes: Indices, groups: Indices) -> NDArray[np.bool_]:
     """Whether each image's class has another group to learn from."""
-    owners = np.unique(np.column_stack([classes, groups]), axis=0)[:, 0]
-    return np.asarray(np.bincount(owners)[classes] > 1)
+    return np.asarray(groups_by_class(classes, groups)[classes] > 1)
 
 
 def held_out_folds(classes: Indices, groups: Indices, enough: int, seed: int) -> list[Indices]:

@@ -37,21 +37,20 @@ def sizes(survey: Survey, given: Options) -> list[tuple[int, int]]:
     """The likeliest first. None is much larger than the pictures themselves."""
     if given.size:
         return [given.size]
-    native = survey.height, survey.width
-    side, step = (survey.height * survey.width) ** 0.5, given.cell or 8
-    stretch = float(np.clip(survey.width / survey.height, 1 / 4, 4)) ** 0.5
-
-    def sized(side: float) -> tuple[int, int]:
-        return step * max(2, round(side / stretch / step)), step * max(
-            2, round(side * stretch / step)
-        )
-
-    scaled = [sized(candidate) for candidate in _SIDES if candidate <= side * 1.1] or [
-        sized(max(side, 16))
-    ]
-    if survey.is_uniform and 16 <= side <= 40 and not any(n % (given.cell or 4) for n in native):
+    native, step = (survey.height, survey.width), given.cell or 8
+    sides = [side for side in _SIDES if survey.allows_side(side)] or [max(survey.side, 16)]
+    scaled = [sized(survey, side, step) for side in sides]
+    is_small = survey.is_uniform and 16 <= survey.side <= 40
+    if is_small and not any(n % (given.cell or 4) for n in native):
         scaled = [native]  # such images are used as they are, which is the fastest path
     return list(dict.fromkeys(scaled))
+
+
+def sized(survey: Survey, side: float, step: int) -> tuple[int, int]:
+    """A frame of about side² pixels, shaped like the pictures, in whole steps."""
+    stretch = float(np.clip(survey.width / survey.height, 1 / 4, 4)) ** 0.5
+    height, width = (step * max(2, round(n / step)) for n in (side / stretch, side * stretch))
+    return height, width
 
 
 def cells(size: tuple[int, int], given: int | None) -> list[int]:

@@ -1,7 +1,7 @@
 """Compares feature maps by the held-out loss of a small, exact model on a sample of the images."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -78,9 +78,10 @@ class Judge:
         principal = Principal.of(np.concatenate(views), _AXES)
         embed = Projection(principal.mean, principal.whitening(OnSphere.whitening)).runner()
         points = list(map(embed, views))
-        prototypes = Prototypes(points[0].T, survey.classes, bias=1, epsilon=1)
-        kernel = np.mean([prototypes.kernel_of(z) for z in points], axis=0)
-        scores = held_out_scores((kernel + kernel.T) / 2, survey.classes, survey.groups)
+        prototypes = Prototypes(np.concatenate(points).T, np.zeros(0, int), bias=1, epsilon=1)
+        kernels = (prototypes.kernel_of(z).reshape(len(z), turns, -1).mean(1) for z in points)
+        kernel = reduce(np.add, kernels) / turns
+        scores = held_out_scores(kernel, survey.classes, survey.groups)
         return fit_sharpness(scores[self._is_judged], survey.classes[self._is_judged])[1]
 
 

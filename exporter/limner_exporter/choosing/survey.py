@@ -1,6 +1,7 @@
 """A first look at a sample of the training pictures."""
 
 import contextlib
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -39,6 +40,14 @@ class Survey:
     shows_objects: bool  # nearly all are something on a plain background
     background: Literal["dark", "light"]
     span: float  # the share of its picture that the median object spans
+
+    @property
+    def side(self) -> float:
+        return math.sqrt(self.height * self.width)
+
+    def allows_side(self, side: float) -> bool:
+        """A frame much larger than the pictures shows nothing more."""
+        return side <= 1.1 * self.side
 
 
 def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:

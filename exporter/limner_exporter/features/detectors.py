@@ -1,6 +1,6 @@
 """The default feature map: banks of named detectors, averaged in cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,7 +9,7 @@ from spox import Var
 
 from limner.arrays import Doubles
 from limner.images.framing import Framing
-from limner_exporter.choosing.framings import cells, framings, sizes
+from limner_exporter.choosing.framings import cells, framings, sized, sizes
 from limner_exporter.choosing.judge import Judge
 from limner_exporter.choosing.survey import Survey
 from limner_exporter.features import classic
@@ -23,6 +23,7 @@ from limner_exporter.views.copying import perturbed_views
 
 _CELL_FLOOR = 0.7  # of the mean cell's total: keeps an empty cell from amplifying its noise
 _SMOOTHING = 1 / 32  # of the frame's side: the one σ that is tried
+_DETAILED_SIDE, _DETAILED_CELLS = 96, (48, 24)
 
 BankMakers = tuple[Callable[[bool, float], Bank], ...]
 SHAPE: BankMakers = (shape_bank,)
@@ -35,6 +36,7 @@ class Detectors(FeatureMap):
     reach = 1
 
     object_banks: BankMakers = SHAPE  # a scene has no outline to go by, so it always gets both
+    has_coarse: bool = False  # the same detectors again, on the frame at half its size
 
     @cached_property
     def banks(self) -> list[Bank]:
@@ -43,17 +45,29 @@ class Detectors(FeatureMap):
 
     @property
     def channels(self) -> list[str]:
-        return [name for bank in self.banks for name in bank.names]
+        names = [name for bank in self.banks for name in bank.names]
+        return names + [f"coarse {name}" for name in names if self.has_coarse]
 
     def detect(self, pixels: Var) -> Detected:
-        padded = _padded_planes(pixels, self.framing, self.banks[0].filters.shape[-1] // 2)
-        maps, pooled = zip(*(_apply(bank, padded, self.cell) for bank in self.banks), strict=True)
-        shares = _shares(_joined(pooled), len(self.channels), self.grid[0] * self.grid[1])
-        return self.from_cells(op.flatten(op.sqrt(shares)), _joined(maps))
+        planes = _planes(pixels, self.framing)
+        maps, shares = self._at_one_scale(planes, self.cell)
+        if self.has_coarse:
+            halved = op.average_pool(planes, kernel_shape=[2, 2], strides=[2, 2])
+            coarse_maps, coarse_shares = self._at_one_scale(halved, self.cell // 2)
+            maps = _joined((maps, op.resize(coarse_maps, scales=floats([1, 1, 2, 2]))))
+            shares = _joined((shares, coarse_shares))
+        return self.from_cells(op.flatten(op.sqrt(shares)), maps)
+
+    def _at_one_scale(self, planes: Var, cell: int) -> tuple[Var, Var]:
+        reach = self.banks[0].filters.shape[-1] // 2
+        padded = op.pad(planes, integers([0, 0, reach, reach] * 2), mode="edge")
+        maps, pooled = zip(*(_apply(bank, padded, cell) for bank in self.banks), strict=True)
+        detectors = sum(len(bank.names) for bank in self.banks)
+        return _joined(maps), _shares(_joined(pooled), detectors, self.grid[0] * self.grid[1])
 
 
 def choose(survey: Survey, options: Options, object_banks: BankMakers) -> Choice:
-    """The framing and the cell, then whether colour, smoothing and turning pay."""
+    """The framing and the cell, then whether colour, detail, smoothing and turning pay."""
     judge = Judge(survey)
     best = judge.best(
         [
@@ -62,14 +76,23 @@ def choose(survey: Survey, options: Options, object_banks: BankMakers) -> Choice
             for cell in cells((framing.height, framing.width), options.cell)
         ]
     )
-    framing = best.framing
-    if framing.colour and options.colour is None:
-        best = judge.best([best, replace(best, framing=replace(framing, colour=False))])
-    if options.smooth is None:
-        sigma = min(framing.height, framing.width) * _SMOOTHING
+    if best.framing.colour and options.colour is None:
+        best = judge.best([best, replace(best, framing=replace(best.framing, colour=False))])
+    if best.framing.mode == "scene" and not (options.size or options.cell):
+        best = judge.best([best, *_detailed(best, survey)])
+    if options.smooth is None and not best.has_coarse:
+        sigma = min(best.framing.height, best.framing.width) * _SMOOTHING
         best = judge.best([best, replace(best, smooth=sigma)])
     rotate = judge.turning_is_free(best) if options.rotate is None else options.rotate
     return Choice(replace(best, object_banks=object_banks), options.mirror, rotate)
+
+
+def _detailed(plain: Detectors, survey: Survey) -> Iterator[Detectors]:
+    """For textures: a large frame in a few cells, seen at two scales."""
+    for cell in _DETAILED_CELLS if survey.allows_side(_DETAILED_SIDE) else ():
+        height, width = sized(survey, _DETAILED_SIDE, cell)
+        framing = replace(plain.framing, height=height, width=width)
+        yield replace(plain, framing=framing, cell=cell, has_coarse=True)
 
 
 PRESETS = {
@@ -87,13 +110,11 @@ PRESETS = {
 }
 
 
-def _padded_planes(pixels: Var, framing: Framing, reach: int) -> Var:
-    """[N, channel, H, W], with the borders repeated as far as the filters reach."""
+def _planes(pixels: Var, framing: Framing) -> Var:
+    """[N, channel, H, W]"""
     if framing.colour:
-        planes = op.transpose(pixels, perm=[0, 3, 1, 2])
-    else:
-        planes = op.unsqueeze(pixels, integers([1]))
-    return op.pad(planes, integers([0, 0, reach, reach] * 2), mode="edge")
+        return op.transpose(pixels, perm=[0, 3, 1, 2])
+    return op.unsqueeze(pixels, integers([1]))
 
 
 def _apply(bank: Bank, planes: Var, cell: int) -> tuple[Var, Var]:

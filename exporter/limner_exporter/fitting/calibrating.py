@@ -1,5 +1,6 @@
 """Confidence, strangeness and their thresholds, from held-out images."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,12 +9,13 @@ import numpy as np
 from limner.arrays import Doubles, Floats, Indices
 from limner.model.card import Thresholds
 from limner_exporter.head.confidence import fit_sharpness
-from limner_exporter.head.deciding import Calibration
+from limner_exporter.head.deciding import Calibration, Decided
 from limner_exporter.head.scoring import Readings
 from limner_exporter.head.signs import Sign
 
 _RARE = 0.99  # the quantile of held-out images at which a sign is scaled to 1
 _UNFAMILIAR_SHARE = 0.015  # of held-out images
+_WARY_SHARE = 0.045  # new pictures are declined more often, and nine in ten should be answered
 _UNSURE_SHARE = 0.02
 _UNSURE_RANGE = (0.5, 0.7)  # under 0.5 an answer is more likely wrong than right
 _BERTH = 20  # few images say little about the tail, so n of them get 1 + this / n times the room
@@ -27,23 +29,41 @@ class Rule(NamedTuple):
     calibration: Calibration
     thresholds: Thresholds
 
+    def decided(self, readings: Readings) -> Decided:
+        return self.calibration.decided(readings, self.thresholds)
+
 
 class Calibrator(NamedTuple):
     signs: Sequence[Sign]
     least_contrast: float  # of any training image
 
     def calibrate(self, held_out: Readings, truth: Indices) -> Rule:
+        """Declines the few held-out images that are strangest, or least sure."""
         usual, rare = np.quantile(held_out.signs, [0.5, _RARE], axis=0)
         is_border = self._are(Sign.BRIGHT_BORDER, Sign.DARK_BORDER)
         least = np.where(is_border, _LEAST_BORDER_SPREAD, _LEAST_SPREAD * np.abs(usual) + 1e-6)
         sharpness = fit_sharpness(held_out.logits, truth)[0]
         calibration = self._calibration(sharpness, usual, 1 / np.maximum(rare - usual, least))
         confidence, strangeness, _ = calibration.decided(held_out)
-        limit = np.quantile(strangeness, 1 - _UNFAMILIAR_SHARE).clip(min=1)
-        limit *= 1 + _BERTH / len(truth)
+        limit = np.quantile(strangeness, 1 - _UNFAMILIAR_SHARE).clip(min=1) * _berth(len(truth))
         min_confidence = np.quantile(confidence, _UNSURE_SHARE).clip(*_UNSURE_RANGE)
         thresholds = Thresholds(round(float(min_confidence), 4), round(float(limit), 4))
         return Rule(calibration, thresholds)
+
+    def wary(self, rule: Rule, held_out: Readings) -> Rule:
+        """Also declines those that fit their class least, up to _WARY_SHARE in all.
+
+        A class that the model has never seen shows in this sign far more than in any other.
+        """
+        (calibration, thresholds), place = rule, self.signs.index(Sign.NO_CLASS)
+        misfits = held_out.signs[:, place] - calibration.usual[place]
+        answered = np.sort(misfits[rule.decided(held_out).is_answered])
+        if len(answered) <= (kept := math.ceil((1 - _WARY_SHARE) * len(misfits))):
+            return rule
+        cut = max(answered[kept - 1], _LEAST_SPREAD) * _berth(len(misfits))
+        weights = calibration.weights.copy()
+        weights[place] = max(weights[place], thresholds.max_strangeness / cut)
+        return Rule(calibration._replace(weights=weights), thresholds)
 
     def guess(self, logits: Floats) -> Rule:
         """With no image to hold out: a cautious confidence, and only a blank is unfamiliar."""
@@ -61,3 +81,7 @@ class Calibrator(NamedTuple):
 
     def _are(self, *kinds: Sign) -> list[bool]:
         return [sign in kinds for sign in self.signs]
+
+
+def _berth(images: int) -> float:
+    return 1 + _BERTH / images

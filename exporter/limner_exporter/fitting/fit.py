@@ -6,7 +6,7 @@ import numpy as np
 
 from limner.arrays import Indices
 from limner_exporter.head.geometry import Geometry
-from limner_exporter.head.ridge import NormalEquations
+from limner_exporter.head.ridge import NormalEquations, with_rare_classes_raised
 from limner_exporter.head.scoring import Head
 from limner_exporter.recipe import Recipe
 from limner_exporter.views.training_set import TrainingSet
@@ -23,9 +23,9 @@ class Fit:
         self.geometry = geometry or recipe.preset.layout.fit(
             training, options.prototypes, recipe.vote, options.seed
         )
-        self._equations = None
+        self._equations, self._distinct_images = None, training.distinct_images()
         if recipe.vote == "weighted":
-            sizes = np.bincount(training.classes[training.rows])
+            sizes = training.class_sizes()
             self._equations = NormalEquations(
                 self.geometry.embedding, self.geometry.prototypes, sizes
             )
@@ -44,6 +44,7 @@ class Fit:
     def head(self, tuning: Tuning) -> Head:
         kept, weights = self.kept(tuning.thinning), None
         if self._equations and tuning.regularisation:
-            weights = self._equations.solve(tuning.regularisation, kept)
+            solved = self._equations.solve(tuning.regularisation, kept)
+            weights = with_rare_classes_raised(solved, self._distinct_images)
         embedding, prototypes, _, familiar = self.geometry.only(kept)
         return Head(embedding, prototypes, weights, familiar, self.recipe.preset.signs)

@@ -16,6 +16,9 @@ _IMAGE_WEIGHT = 2  # of an image and its copies together
 _PENALTY_DIAGONAL = 4  # the penalty is scaled to this, so that λ suits either layout
 _JITTERS = (2e-5, 1e-3, 1e-1)  # for the float32 sums' rounding; near-equal prototypes need more
 _PLAIN_RIDGE = 0.01  # of λ, on the weights themselves
+# Chosen on held-out training images, with a class cut to five among classes of hundreds.
+_PLENTY = 50  # distinct images
+_RAISE = 0.45
 
 
 class NormalEquations:
@@ -81,6 +84,13 @@ class NormalEquations:
         assert self._centre is not None
         offsets = priors - (mean + self._centre[chosen]) @ votes
         return Weights(votes.astype(np.float32), offsets.astype(np.float32))
+
+
+def with_rare_classes_raised(weights: Weights, distinct_images: Indices) -> Weights:
+    """A few images cover little of their class, so its new images score far less than 1."""
+    plenty = min(_PLENTY, distinct_images.max())
+    factors = np.maximum(1, plenty / distinct_images).astype(np.float32) ** _RAISE
+    return Weights(weights.votes * factors, weights.offsets * factors)
 
 
 def _view_weights(is_original: np.ndarray, copies: int) -> Doubles:

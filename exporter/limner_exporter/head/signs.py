@@ -60,11 +60,12 @@ def signs(
     """[N, kind]. Every sign is a linear sum of a few measures, so one product gives them all."""
     views = np.hstack([familiar.axes, familiar.totals])
     seen, along_row = op.matmul(centred, floats(views, "signs.views")), integers([1])
+    capped = op.clip(logits, max=floats(1))  # a raised rare class may score more
     singles = {
         "length": squared_lengths(centred),
         "nearest": op.reduce_max(closeness, along_row),
-        "winner": op.reduce_max(logits, along_row),
-        "all_classes": squared_lengths(logits),
+        "winner": op.reduce_max(capped, along_row),
+        "all_classes": squared_lengths(capped),
         **dict(zip(("border", "brightest", "darkest"), tones, strict=True)),
     }
     widths = {"axes": len(familiar.variances), "totals": familiar.totals.shape[1]}

@@ -16,7 +16,7 @@ from limner_exporter.views.perturbing import Perturbation, perturb, turned
 from limner_exporter.views.views import Copier, Streamed, Views
 
 _ENOUGH_VIEWS = 50_000
-_MOST_COPIES = 20
+_MOST_COPIES = {"object": 20, "scene": 12}  # more gained nothing on held-out images
 _COPIES_AT_USUAL_STRENGTH = 9
 _MOST_MIRRORED = 0.8  # of the copies
 _MOST_STORED_BYTES = 200 * 2**20
@@ -25,7 +25,8 @@ _MOST_STORED_BYTES = 200 * 2**20
 def perturbed_views(dataset: Dataset, choice: Choice, options: Options, fewest: int) -> Views:
     """Fewer images get more copies each, and none gets fewer than `fewest`."""
     framed, readable = frame_dataset(dataset, choice.feature_map.framing)
-    copies = max(fewest, min(_MOST_COPIES, _ENOUGH_VIEWS // max(1, len(framed)) - 1))
+    most = _MOST_COPIES[choice.feature_map.framing.mode]
+    copies = max(fewest, min(most, _ENOUGH_VIEWS // max(1, len(framed)) - 1))
     return _views(framed, readable, choice, options, copies, partial(_perturbed, choice))
 
 

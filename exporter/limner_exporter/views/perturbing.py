@@ -1,6 +1,7 @@
 """Perturbed copies of framed images: moved, noisy, compressed, blurred, mirrored, turned."""
 
 import io
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ _ZOOM = (0.96, 1.08)
 _NOISE = (2, 12)  # grey levels
 _JPEG_QUALITY = (50, 95)
 _BLUR = (0.4, 0.9)  # pixels
-_ANY_ANGLE_SHARE = 0.15  # of turned copies; the rest are exact quarter turns
+_ANY_ANGLE_SHARE = 0.12  # of turned copies; the rest are exact quarter turns
 
 
 class Perturbation(NamedTuple):
@@ -45,7 +46,7 @@ def perturb(
         if how.rotate:
             group = turned(group, framing, int(rng.integers(4)))
             if rng.random() < _ANY_ANGLE_SHARE:
-                group = warp(group, framing, _turn(rng.uniform(-1, 1) * np.pi / 4), np.zeros(2))
+                group = _rotated(group, framing, rng.uniform(-45, 45))
         moves = rng.random() < _MOVED_SHARE
         if moves:
             group = _moved(group, framing, how.strength, rng)
@@ -60,13 +61,24 @@ def _moved(images: Pixels, framing: Framing, strength: float, rng: np.random.Gen
     if rng.random() < _WHOLE_PIXEL_SHARE / strength**2:
         reach = np.maximum(1, np.rint(size * _SHIFT))
         return warp(images, framing, np.eye(2), np.rint(rng.choice(_SHIFT_STEPS, 2) * reach))
-    turn = _turn(rng.normal(0, _TILT * strength))
+    angle = rng.normal(0, _TILT * strength)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     stretch = np.eye(2) * rng.uniform(*_ZOOM) + rng.normal(0, _SHEAR * strength, (2, 2))
     return warp(images, framing, turn @ stretch, rng.normal(0, _DRIFT, 2) * size)
 
 
-def _turn(angle: float) -> np.ndarray:
-    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+def _rotated(images: Pixels, framing: Framing, degrees: float) -> Pixels:
+    """Bicubic, as `warp` would blur a fine texture into another."""
+    height, width = framing.height, framing.width
+    margin = math.ceil((math.hypot(height, width) - min(height, width)) / 2)
+    margins = [(0, 0), (margin, margin), (margin, margin), (0, 0)][: images.ndim]
+    if framing.mode == "scene":
+        padded = np.pad(images, margins, "reflect")
+    else:
+        padded = np.pad(images, margins, constant_values=framing.background_level)
+    box = margin, margin, margin + width, margin + height
+    pictures = map(Image.fromarray, padded)
+    return np.array([each.rotate(degrees, Image.Resampling.BICUBIC).crop(box) for each in pictures])
 
 
 def turned(images: Pixels, framing: Framing, quarters: int) -> Pixels:

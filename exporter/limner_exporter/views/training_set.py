@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limner.arrays import Floats, Indices
+from limner_exporter.choosing.folds import groups_by_class
 from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.features.feature_map import FeatureMap, features_of
 from limner_exporter.progress import stage
@@ -23,12 +24,13 @@ class Chunk(NamedTuple):
 class TrainingSet:
     views: Views
     classes: Indices  # of every row of the views
+    groups: Indices  # likewise; near-copies share a number
     rows: Indices  # those in this set
     copies: int
 
     @classmethod
-    def of(cls, views: Views, classes: Indices) -> "TrainingSet":
-        return cls(views, classes, np.arange(len(classes)), views.copies)
+    def of(cls, views: Views, classes: Indices, groups: Indices) -> "TrainingSet":
+        return cls(views, classes, groups, np.arange(len(classes)), views.copies)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -36,6 +38,13 @@ class TrainingSet:
     @property
     def feature_map(self) -> FeatureMap:
         return self.views.feature_map
+
+    def class_sizes(self) -> Indices:
+        return np.bincount(self.classes[self.rows])
+
+    def distinct_images(self) -> Indices:
+        """How many groups each class has."""
+        return groups_by_class(self.classes[self.rows], self.groups[self.rows])
 
     def only(self, rows: Indices) -> "TrainingSet":
         return replace(self, rows=rows)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from limner.cli.inspecting import card_rows
+from limner.cli.describing import advice, card_rows
 from limner.cli.options import data_options
 from limner.cli.output import echo_table, printable, show_progress
 
@@ -82,5 +82,7 @@ def export(data: str, output: str, **options: Any) -> None:
 
     card = export(data, output=output, **options)
     echo_table(card_rows(card))
+    for sentence in advice(card):
+        click.echo(sentence)
     megabytes, seconds = Path(output).stat().st_size / 1e6, time.monotonic() - started
     click.echo(printable(f"Wrote {output} ({megabytes:.1f} MB) in {seconds:.0f} s."))

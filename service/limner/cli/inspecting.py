@@ -1,41 +1,45 @@
 """`limner inspect`."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from limner.cli.output import echo_table
+from limner.cli.describing import card_rows
+from limner.cli.explaining import read_training_part, training_data_options
+from limner.cli.output import echo_table, printable
 from limner.errors import InvalidInputError
+from limner.outputs import check_output
 
 if TYPE_CHECKING:
-    from limner.model.card import ModelCard
-
-_MOST_LABELS = 12
+    from limner.model.file import ModelFile
 
 
 @click.command()
 @click.argument("model")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole card as JSON.")
+@click.option("-o", "--gallery", metavar="PICTURE.png", help="Draw each class's prototypes.")
+@training_data_options
 @click.option(
-    "-o",
-    "--gallery",
-    type=click.Path(dir_okay=False),
-    metavar="PICTURE.png",
-    help="Draw each class's prototypes.",
+    "--used",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="FILE_OR_FOLDER",
+    help="Say of each picture whether the model was built from it.",
 )
-def inspect(model: str, as_json: bool, gallery: str | None) -> None:
+def inspect(
+    model: str, as_json: bool, gallery: str | None, used: Path | None, **training_data: Any
+) -> None:
     """Print a model's card."""
     from limner.model.file import ModelFile
 
+    if gallery:
+        check_output(gallery, "picture", [model, training_data["data"]])
     file = ModelFile.read(model)
     if gallery:
-        from limner.drawing.gallery import draw_gallery
-        from limner.model.explaining import prototype_pictures
-
-        if (pictures := prototype_pictures(file)) is None:
-            raise InvalidInputError(f"{model} has no pictures; export it without --no-pictures")
-        draw_gallery(file, pictures, gallery)
-    if as_json:
+        _draw(file, gallery, **training_data)
+    if used:
+        _echo_uses(file, used)
+    elif as_json:
         click.echo(file.card.to_json())
     else:
         detectors = ("detectors", ", ".join(file.card.detectors))
@@ -44,32 +48,34 @@ def inspect(model: str, as_json: bool, gallery: str | None) -> None:
         )
 
 
-def card_rows(card: "ModelCard") -> list[tuple[str, str]]:
-    framing, recipe, labels, limits = card.framing, card.recipe, card.labels, card.thresholds
-    shown = ", ".join(labels[:_MOST_LABELS]) + ", ..." * (len(labels) > _MOST_LABELS)
-    subject = (
-        "a scene" if framing.mode == "scene" else f"an object on a {framing.background} background"
-    )
-    tones = "colour" if framing.colour else "grey"
-    mirrored = ", mirrored" if recipe["mirror"] else ""
-    smoothed = f", smoothed by {recipe['smooth']:g}" if recipe["smooth"] else ""
-    regularised = f", regularisation {value:g}" if (value := recipe["regularisation"]) else ""
-    unsure = f"confidence under {limits.min_confidence:g}"
-    return [
-        ("classes", f"{len(labels)}: {shown}"),
-        ("recipe", f"{recipe['preset']}, from {recipe['training_images']} images{mirrored}"),
-        ("framing", f"{subject}; {framing.height} x {framing.width}, {tones}"),
-        ("features", f"{len(card.detectors)} detectors, {recipe['cell']}-pixel cells{smoothed}"),
-        ("head", f"{sum(card.prototypes)} prototypes, {recipe['vote']} vote{regularised}"),
-        ("declines", f"{unsure}, strangeness over {limits.max_strangeness:g}"),
-        ("held out", _quality(card.held_out)),
-    ]
+def _draw(file: "ModelFile", output: str, data: str | None, **reading: Any) -> None:
+    from limner.drawing.gallery import draw_gallery
+    from limner.model.pictures import StoredPictures
+
+    if data:
+        from limner_exporter.provenance import find_pictures
+
+        draw_gallery(file, find_pictures(file, read_training_part(data, False, **reading)), output)
+    elif pictures := StoredPictures(file):
+        draw_gallery(file, pictures, output)
+    else:
+        raise InvalidInputError(
+            f"{file.name} holds no pictures; add --data and the data that it was built from"
+        )
 
 
-def _quality(held_out: dict[str, float]) -> str:
-    if not held_out["images"]:
-        return "none, as no class has a second image; confidence is not calibrated"
-    return (
-        "{accuracy:.1%} right of {images} images; answers {coverage:.1%}, "
-        "and {accuracy_when_answered:.1%} of those are right"
-    ).format(**held_out)
+def _echo_uses(file: "ModelFile", path: Path) -> None:
+    from limner.errors import UnreadableImageError
+    from limner.images.listing import files_under
+    from limner.images.preparing import prepare_one
+    from limner_exporter.provenance import TrainingImages
+
+    if (training := TrainingImages.of(file)) is None:
+        raise InvalidInputError(f"{file.name} has no record of its training images (format 1)")
+    for picture in files_under(path) if path.is_dir() else [path]:
+        try:
+            (is_used,) = training.hold([picture], prepare_one(picture, file.card.framing)[None])
+            verdict = "used" if is_used else "not used"
+        except UnreadableImageError as error:
+            verdict = f"unreadable: {error}"
+        click.echo(printable(f"{picture}: {verdict}"))

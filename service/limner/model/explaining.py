@@ -16,11 +16,6 @@ _SHOWN = 3
 _PIXELS_A_RUN = 100_000
 
 
-def prototype_pictures(file: ModelFile) -> Pixels | None:
-    """A picture for each prototype, unless the model was exported without them."""
-    return np.array(list(StoredPictures(file).values())) if StoredPictures(file) else None
-
-
 class Explainer:
     def __init__(self, file: ModelFile) -> None:
         framing, cell = file.card.framing, file.card.recipe["cell"]
