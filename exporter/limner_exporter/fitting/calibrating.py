@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from limner_exporter.head.signs import Sign
 
 _RARE = 0.99  # the quantile of held-out images at which a sign is scaled to 1
 _UNFAMILIAR_SHARE = 0.015  # of held-out images
-_WARY_SHARE = 0.045  # new pictures are declined more often, and nine in ten should be answered
+_WARY_SHARE = 0.04  # new pictures are declined more often, and nine in ten should be answered
+_WARY_LEEWAY = 1.4  # for the other signs, which leaves more of that share to the telling one
 _UNSURE_SHARE = 0.02
 _UNSURE_RANGE = (0.5, 0.7)  # under 0.5 an answer is more likely wrong than right
 _BERTH = 20  # few images say little about the tail, so n of them get 1 + this / n times the room
@@ -55,14 +57,16 @@ class Calibrator(NamedTuple):
 
         A class that the model has never seen shows in this sign far more than in any other.
         """
-        (calibration, thresholds), place = rule, self.signs.index(Sign.NO_CLASS)
+        calibration, place = rule.calibration, self.signs.index(Sign.NO_CLASS)
+        limit = round(rule.thresholds.max_strangeness * _WARY_LEEWAY, 4)
+        thresholds = replace(rule.thresholds, max_strangeness=limit)
         misfits = held_out.signs[:, place] - calibration.usual[place]
-        answered = np.sort(misfits[rule.decided(held_out).is_answered])
+        answered = np.sort(misfits[calibration.decided(held_out, thresholds).is_answered])
         if len(answered) <= (kept := math.ceil((1 - _WARY_SHARE) * len(misfits))):
             return rule
         cut = max(answered[kept - 1], _LEAST_SPREAD) * _berth(len(misfits))
         weights = calibration.weights.copy()
-        weights[place] = max(weights[place], thresholds.max_strangeness / cut)
+        weights[place] = max(weights[place] * _WARY_LEEWAY, limit / cut)
         return Rule(calibration._replace(weights=weights), thresholds)
 
     def guess(self, logits: Floats) -> Rule:
