@@ -54,7 +54,7 @@ def describe() -> Schema:
     }
     schemas = {message.name: _message(message) for message in messages if message.fields}
     return {
-        "openapi": "3.0.3",
+        "openapi": "3.1.0",
         "info": {"title": "limner", "version": importlib.metadata.version("limner")},
         "paths": {
             "/v1/classify": {"post": classify | _request(pb.ClassifyRequest, files)},
@@ -102,7 +102,7 @@ def _field(field: FieldDescriptor) -> Schema:
     if field.is_repeated:
         return {"type": "array", "items": schema}
     if field.message_type and field.message_type.name != "Prediction":  # which is always set
-        return {"type": "object", "nullable": True, "allOf": [schema]}
+        return {"anyOf": [schema, {"type": "null"}]}
     return schema
 
 

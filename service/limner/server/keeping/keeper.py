@@ -19,7 +19,9 @@ from limner.server.logs import log
 
 _MAX_WAITING_BYTES = 32 * 2**20  # but one picture of any size may wait
 _BYTES_AN_ENTRY = 8 * 2**10  # at least, so that no more than 4,096 pictures wait
-_REST = 4  # times as long as it has worked, so the thread takes at most a fifth of a CPU
+# The thread's share of a CPU, so that a flood of declined pictures leaves the rest to the calls.
+# What it leaves unused is saved up for a while, so a burst is written at once.
+_CPU_SHARE, _SAVED_UP_SECONDS = 0.1, 15
 _CLOSING_SECONDS = 1.0
 
 # As it was sent, and its record but for the file's name.
@@ -65,13 +67,16 @@ class Keeper:
         return has_room
 
     def _save_all(self) -> None:
+        rested_at = 0.0
         while waiting := self._queue.get():
             started = time.thread_time()
             self._count(waiting[1].model, self._save(*waiting))
             with self._lock:
                 self._waiting_bytes -= _size(waiting[0])
             del waiting
-            self._closing.wait(_REST * (time.thread_time() - started))
+            now, spent = time.monotonic(), time.thread_time() - started
+            rested_at = max(rested_at, now - _SAVED_UP_SECONDS) + spent / _CPU_SHARE
+            self._closing.wait(rested_at - now)
 
     def _save(self, image: bytes | Pixels, record: Record) -> str:
         try:

@@ -23,6 +23,9 @@ from limner.server.protocols.open_inference.statistics import read_totals, stati
 from limner.server.settings import Settings
 
 _PLATFORM = "onnx_onnxv1"
+# Stands for whichever version is being served. Triton's versions are numbers, and perf_analyzer
+# aborts on statistics that name any other kind.
+_CURRENT = "1"
 _EXTENSIONS = ["binary_tensor_data", "classification", "model_configuration", "statistics"]
 _CONFIG_TYPES = {"UINT8": "TYPE_UINT8", "FP32": "TYPE_FP32", "BYTES": "TYPE_STRING"}
 _InferRequest, _InferResponse, _StreamResponse = map(
@@ -36,7 +39,7 @@ Describer = Callable[[Call, str, str], Fields]  # given a model's name and versi
 class OpenInference:
     name = NAME
 
-    def __init__(self, service: Service, settings: Settings | None = None) -> None:
+    def __init__(self, service: Service, settings: Settings) -> None:
         self._service, self._settings = service, settings
         version = importlib.metadata.version("limner")
         self.describers: dict[str, Describer] = {
@@ -65,7 +68,7 @@ class OpenInference:
 
     def find(self, call: Call, name: str, version: str) -> Served:
         served = self._service.find(call, name)
-        if version and version != served.model.version:
+        if version not in ("", _CURRENT, served.model.version):
             raise UnknownModelError(
                 f"{served.model.name} has no version {version[:100]!r}; "
                 f"leave it empty, or ask for {served.model.version}"
@@ -74,7 +77,9 @@ class OpenInference:
 
     def _repository_index(self, call: Call, name: str, version: str) -> Fields:
         state = "READY" if self._service.is_ready else "UNAVAILABLE"
-        return {"models": [_identity(served) | {"state": state} for served in self._all()]}
+        models = sorted(self._service.models.items())
+        each = [{"name": n, "version": of.model.version, "state": state} for n, of in models]
+        return {"models": each}
 
     def _model_ready(self, call: Call, name: str, version: str) -> Fields:
         try:
@@ -107,13 +112,10 @@ class OpenInference:
         return {"config": config | {"input": [images], "output": outputs}}
 
     def _model_statistics(self, call: Call, name: str, version: str) -> Fields:
-        models = [self.find(call, name, version)] if name else self._all()
-        assert self._settings
+        names = [self.find(call, name, version).model.name] if name else self._service.models
         totals = read_totals(self._settings)
-        return {"model_stats": [_identity(s) | statistics(totals, s.model.name) for s in models]}
-
-    def _all(self) -> list[Served]:
-        return [served for _, served in sorted(self._service.models.items())]
+        each = [{"name": n, "version": _CURRENT} | statistics(totals, n) for n in sorted(names)]
+        return {"model_stats": each}
 
     def _infer(self, call: Call, request: Any) -> bytes:
         served = self.find(call, request.model_name, request.model_version)
@@ -143,10 +145,6 @@ def _method(name: str, describe: Describer) -> Method:
         return bytes(response(**fields).SerializeToString())
 
     return Method(message_class(f"{name}Request").FromString, answer)
-
-
-def _identity(served: Served) -> Fields:
-    return {"name": served.model.name, "version": served.model.version}
 
 
 def _tensors(served: Served) -> list[tuple[str, str, tuple[int, ...]]]:

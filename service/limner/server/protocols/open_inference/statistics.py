@@ -37,7 +37,7 @@ def statistics(totals: Totals, model: str) -> dict[str, Any]:
     def duration(counted: str, timed: str) -> dict[str, int]:
         return {"count": count(counted), "ns": round(1e9 * totals[model, f"{timed}_seconds_sum"])}
 
-    unmeasured = ("compute_input", "compute_output", "cache_hit", "cache_miss")
+    untimed = {"count": count("batch_size_count"), "ns": 0}  # clients insist on equal counts
     return {
         "last_inference": 0,
         "inference_count": count("batch_size_sum"),
@@ -47,7 +47,8 @@ def statistics(totals: Totals, model: str) -> dict[str, Any]:
             "fail": {"count": count("fail"), "ns": 0},
             "queue": duration("queue_duration_seconds_count", "queue_duration"),
             "compute_infer": duration("batch_size_count", "inference_duration"),
-            **{name: {"count": 0, "ns": 0} for name in unmeasured},
+            **dict.fromkeys(["compute_input", "compute_output"], untimed),
+            **{name: {"count": 0, "ns": 0} for name in ("cache_hit", "cache_miss")},
         },
     }
 
