@@ -1,7 +1,7 @@
 """Everything that an audit looks at: all the parts of a data set, or an unlabelled folder."""
 
-import contextlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from limner.images.listing import files_under
-from limner_exporter.datasets import Dataset, MissingPartError, UnlabelledError, read_dataset
+from limner_exporter.datasets import Dataset, UnlabelledError, read_parts
 from limner_exporter.errors import DataError
 from limner_exporter.progress import log
 
@@ -29,7 +29,7 @@ class Declined(msgspec.Struct):
 @dataclass(frozen=True)
 class Collection:
     dataset: Dataset  # the training images first; with no labels, all of one class
-    training: int  # how many are not of the test part
+    training: int  # how many are of the training part
     names: list[str]
     declined: dict[int, Declined] = field(default_factory=dict)  # by row
 
@@ -42,37 +42,34 @@ class Collection:
 
 
 def read_collection(source: str | os.PathLike[str], **reading: Any) -> Collection:
-    """`reading` goes to `read_dataset`."""
+    """`reading` goes to `read_parts`."""
     if _was_kept(Path(source)):  # or its models or outcomes would be taken for classes
         return _unlabelled(Path(source))
     try:
-        train = read_dataset(source, "train", **reading)
-    except UnlabelledError as error:
+        return _together(read_parts(source, **reading))
+    except UnlabelledError:
         if not Path(source).is_dir():
             raise
-        log.debug("%s", error)
         return _unlabelled(Path(source))
-    if train.origin.part:
-        with contextlib.suppress(MissingPartError):
-            return _together(train, read_dataset(source, "test", **reading))
-    return Collection(train, len(train), _names(train))
 
 
-def _together(train: Dataset, test: Dataset) -> Collection:
-    first, second = train.images, test.images
-    are_arrays = isinstance(first, np.ndarray) and isinstance(second, np.ndarray)
-    stacks = are_arrays and np.shape(first[0]) == np.shape(second[0])  # type: ignore[arg-type]
+def _together(parts: list[Dataset]) -> Collection:
+    """The first part is the one to train on."""
+    if len(parts) == 1:
+        return Collection(parts[0], len(parts[0]), _names(parts[0]))
+    arrays = [part.images for part in parts if isinstance(part.images, np.ndarray)]
+    stacks = len(arrays) == len(parts) and len({array.shape[1:] for array in arrays}) == 1
     dataset = Dataset.from_labels(
-        np.concatenate([first, second]) if stacks else [*first, *second],  # type: ignore[arg-type]
-        [part.labels[index] for part in (train, test) for index in part.classes.tolist()],
-        [*_groups(train, "train"), *_groups(test, "test")],
+        np.concatenate(arrays) if stacks else [image for part in parts for image in part.images],
+        [part.labels[index] for part in parts for index in part.classes.tolist()],
+        [(part.origin.part, group) for part in parts for group in _groups(part)],
     )
-    return Collection(dataset, len(train), _names(train, "train ") + _names(test, "test "))
+    names = [name for part in parts for name in _names(part, f"{part.origin.part} ")]
+    return Collection(dataset, len(parts[0]), names)
 
 
-def _groups(part: Dataset, name: str) -> list[tuple[str, int]]:
-    numbers = range(len(part)) if part.groups is None else part.groups.tolist()
-    return [(name, number) for number in numbers]
+def _groups(part: Dataset) -> Iterable[int]:
+    return range(len(part)) if part.groups is None else map(int, part.groups)
 
 
 def _names(part: Dataset, prefix: str = "") -> list[str]:

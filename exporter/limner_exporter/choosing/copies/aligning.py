@@ -1,9 +1,12 @@
 """Lays one thumbnail over another, and measures what still differs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from limner.arrays import Floats, Pixels
 from limner_exporter.choosing.copies.warps import (
+    TURNS,
     blur,
     blur_within,
     disc,
@@ -15,33 +18,44 @@ from limner_exporter.choosing.copies.warps import (
 )
 
 # A level's points a side, the blur that it sees through, the blur that it subtracts, and its steps.
-_LEVELS = ((10, 2.3, 6.0, 4), (16, 1.1, 3.0, 4))
+_LEVELS = ((10, 2.3, 6.0, 5), (16, 1.1, 3.0, 3))
 _DAMPING = 0.02
 _LONGEST_STEP = 0.2
 _LEAST_OVERLAP = 0.4  # of the disc; scraps of any two pictures can be made to match
 
 
-def align(pictures: Pixels, others: Pixels, warps: Floats) -> tuple[Floats, Floats]:
-    """Fits `others` [N, K, n, n] to `pictures` [N, n, n], from the starting `warps` [N, K, 3, 3].
+class Alignment(NamedTuple):
+    """A mismatch is one minus the correlation of two pictures' details."""
 
-    Gives the affine warps that it found, and the mismatch [N, K] under them: one minus the
-    correlation of the pictures' details. The method is inverse compositional Lucas-Kanade.
+    warps: Floats  # [N, K, 3, 3]
+    before: Floats  # [N, K]: the mismatch under the starting warps
+    after: Floats
+
+
+def align(pictures: Pixels, others: Pixels, starts: Floats) -> Alignment:
+    """Fits `others` [N, K, n, n] to `pictures` [N, n, n] by affine warps, from `starts`.
+
+    The method is inverse compositional Lucas-Kanade, coarse to fine.
     """
-    count, each = others.shape[:2]
-    others, warps = others.reshape(-1, *others.shape[2:]), warps.reshape(-1, 3, 3)
+    shape = count, each = others.shape[:2]
+    others = others.reshape(-1, *others.shape[2:])
+    warps = starts = starts.reshape(-1, 3, 3)
     for side, fine, coarse, steps in _LEVELS:
-        fixed, moving = soften(pictures, fine, side), soften(others, fine)
-        details, solver = _linearise(fixed, coarse)
+        soft, moving = soften(pictures, fine), soften(others, fine)
+        # Slopes taken on the coarse grid would be too gentle, and each step would overshoot.
+        fixed, *slopes = (warp(plane, TURNS[:1], side)[0] for plane in (soft, *gradients(soft)))
+        details, solver = _linearise(fixed, np.stack(slopes, axis=1), coarse)
+        details = details.repeat(each, axis=0)
         for _ in range(steps):
             moved, weights = warp(moving, warps, side)
-            moved = unit(_details(moved, coarse) * weights).reshape(count, each, -1)
-            wanted = unit(details[:, None].repeat(each, 1).reshape(weights.shape) * weights)
-            step = (moved - wanted.reshape(moved.shape)) @ solver
-            warps = warps - warps[..., :2] @ step.reshape(-1, 2, 3).clip(
-                -_LONGEST_STEP, _LONGEST_STEP
-            )
-    mismatch = _mismatch(fixed.repeat(each, 0), *warp(moving, warps, side), coarse)
-    return warps.reshape(count, each, 3, 3), mismatch.reshape(count, each)
+            errors = unit(_details(moved, coarse) * weights) - unit(details * weights)
+            step = (errors.reshape(count, each, -1) @ solver).clip(-_LONGEST_STEP, _LONGEST_STEP)
+            warps = warps - warps[..., :2] @ step.reshape(-1, 2, 3)
+    before, after = (
+        _mismatch(fixed.repeat(each, axis=0), *warp(moving, under, side), coarse).reshape(shape)
+        for under in (starts, warps)
+    )
+    return Alignment(warps.reshape(*shape, 3, 3), before, after)
 
 
 def distortion(warps: Floats, aspects: Floats, other_aspects: Floats) -> Floats:
@@ -65,11 +79,11 @@ def _details(pictures: Floats, coarse: float) -> Floats:
     return (pictures - blur(pictures, coarse)) * disc(pictures.shape[-1])
 
 
-def _linearise(fixed: Floats, coarse: float) -> tuple[Floats, Floats]:
+def _linearise(fixed: Floats, slopes: Floats, coarse: float) -> tuple[Floats, Floats]:
     """The details, and the matrix [N, pixel, 6] from a change in them to the warp that makes it."""
     count, side = len(fixed), fixed.shape[-1]
     details = _details(fixed, coarse)
-    slopes = np.stack(gradients(fixed), axis=1)[:, :, None] * points(side).reshape(3, side, side)
+    slopes = slopes[:, :, None] * points(side).reshape(3, side, side)
     lengths = np.linalg.norm(details, axis=(1, 2), keepdims=True) + np.float32(0.1)
     effects = _details(slopes, coarse).reshape(count, 6, -1) / lengths
     direction = unit(details)[:, None]

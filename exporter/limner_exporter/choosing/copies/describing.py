@@ -60,8 +60,7 @@ def _features(soft: Floats) -> Floats:
 def _turned_features(pictures: Pixels) -> Floats:
     """[turn, N, feature]."""
     soft = soften(pictures, _SIGMA, _SIDE)
-    turns = (np.broadcast_to(turn, (len(soft), 3, 3)) for turn in TURNS)
-    return np.stack([_features(warp(soft, turn, _SIDE)[0]) for turn in turns])
+    return np.stack([_features(warp(soft, turn[None], _SIDE)[0]) for turn in TURNS])
 
 
 def _jitter(pictures: Pixels, rng: np.random.Generator) -> Pixels:

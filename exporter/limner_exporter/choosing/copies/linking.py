@@ -20,16 +20,16 @@ from limner_exporter.progress import stage
 
 # The widest gaps of each grade. These and the next few were chosen on planted copies of glyphs,
 # textures and photos, for held-out accuracy that is the same with the copies as without.
-_SURE, LIKELY, _POSSIBLE = 0.04, 0.06, 0.13
+_SURE, LIKELY, _POSSIBLE = 0.04, 0.06, 0.12
+_SURE_UNMOVED = 0.03
 _DISTORTION_COST = 2.0  # different glyphs match well once one is sheared; copies need no shear
 _NOISE = 1e-4  # a mismatch below this means nothing
 _USUAL_MISMATCH = 0.2  # stands in where there are too few images to have look-alikes
 _BURST_SHARE = 0.1  # of the mismatch with another class, which a long burst is measured against
-_BURST_MOVEMENT = 0.05  # the most that any term of the warp between its frames may be
-_SAME_TINT = 0.02
+_SAME_TINT = 0.02  # in any of the shares of red, green and blue
 
 _ROUND, _BLOCK = 1024, 32  # queries
-_LEAST_YIELD = 0.05
+_LEAST_YIELD = 0.05  # the share of a round's queries that have a likely copy
 
 
 class Links(NamedTuple):
@@ -94,17 +94,23 @@ class _Linker:
         ]
         starts = TURNS[np.pad(turns, ((0, 0), (0, others.shape[1] - CANDIDATES)))].mT
         grey, aspects = self._thumbnails.grey, self._thumbnails.aspects
-        warps, mismatch = align(grey[own], grey[others], starts)
+        warps, before, after = align(grey[own], grey[others], starts)
         stretch = distortion(warps, aspects[own, None], aspects[others])
-        costs = (mismatch + _DISTORTION_COST * stretch**2 + _NOISE)[:, :CANDIDATES]
-        usual = np.where(
-            look_alikes == queries[:, None], _USUAL_MISMATCH, mismatch[:, CANDIDATES:-1]
-        )
-        is_still = np.abs(warps[:, :CANDIDATES] - TURNS[0]).max(axis=(2, 3)) < _BURST_MOVEMENT
-        return (
-            costs / (np.median(usual, axis=1, keepdims=True) + _NOISE),
-            costs / (_BURST_SHARE * mismatch[:, -1:] * is_still + _NOISE),
-        )
+        is_missing = look_alikes == queries[:, None]
+        gaps = _over_usual(after + _DISTORTION_COST * stretch**2, after, is_missing)
+        # Once aligned, a plain shape's look-alikes can match it as well as its own JPEG does.
+        unmoved = _over_usual(before, before, is_missing)
+        gaps = np.where(unmoved < _SURE_UNMOVED, np.minimum(gaps, unmoved), gaps)
+        return gaps, _ratio(before, _BURST_SHARE * after[:, -1:])
+
+
+def _over_usual(costs: Floats, mismatch: Floats, is_missing: NDArray[np.bool_]) -> Floats:
+    usual = np.where(is_missing, _USUAL_MISMATCH, mismatch[:, CANDIDATES:-1])
+    return _ratio(costs, np.median(usual, axis=1, keepdims=True))
+
+
+def _ratio(costs: Floats, yardsticks: Floats) -> Floats:
+    return (costs[:, :CANDIDATES] + _NOISE) / (yardsticks + _NOISE)
 
 
 def _split(queries: Indices, size: int) -> list[Indices]:

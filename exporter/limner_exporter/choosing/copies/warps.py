@@ -39,7 +39,7 @@ def soften(pictures: Pixels, sigma: float, side: int | None = None) -> Floats:
 
 
 def warp(pictures: Floats, warps: Floats, side: int) -> tuple[Floats, Floats]:
-    """Each picture under its own warp, as [N, side, side]; and the weight of its disc likewise."""
+    """The pictures under one warp or one each, as [N, side, side]; and their discs' weights."""
     count, width = len(pictures), pictures.shape[-1]
     x, y = warps[:, 0] @ points(side), warps[:, 1] @ points(side)
     weights = _disc_weight(x, y)
@@ -50,7 +50,7 @@ def warp(pictures: Floats, warps: Floats, side: int) -> tuple[Floats, Floats]:
     x -= left
     upper, lower = a + (b - a) * x, c + (d - c) * x
     values = upper + (lower - upper) * (y - top)
-    return values.reshape(count, side, side), weights.reshape(count, side, side)
+    return values.reshape(count, side, side), weights.reshape(-1, side, side)
 
 
 def gradients(pictures: Floats) -> tuple[Floats, Floats]:
