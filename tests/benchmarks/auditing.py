@@ -19,6 +19,7 @@ from PIL import Image
 from limner_exporter.assessing.audit.embedding import FOR_LABELS, embed
 from limner_exporter.assessing.audit.suspects import find_suspects
 from limner_exporter.choosing.copies import find_copies
+from limner_exporter.choosing.copies.thumbnails import Thumbnails
 from limner_exporter.datasets import Dataset, read_dataset
 from limner_exporter.head.clustering import rows_by_class
 from limner_exporter.options import Options
@@ -57,19 +58,21 @@ def main(data, python, seeds):
         suspects, suspects_time = cpu_timed(
             find_suspects, points, dataset.classes, copies.groups, 0
         )
-        np.savez(WORK / "audit.npz", features=points, labels=dataset.classes)
+        pixels = Thumbnails.read(dataset.images).grey.reshape(len(dataset), -1).astype(np.float32)
+        np.savez(WORK / "audit.npz", features=points, pixels=pixels, labels=dataset.classes)
         peer = Path(__file__).with_name("peers") / "cleanlab_audit.py"
         theirs = json.loads(run(python, peer, WORK / "audit.npz").stdout)
         for name, (rows, seconds) in {
             "limner": (suspects.rows, suspects_time),
-            "cleanlab, its nearest neighbours": theirs["by_neighbours"],
-            "cleanlab, logistic regression": theirs["by_regression"],
+            "cleanlab, its nearest neighbours": theirs["by_neighbours, features"],
+            "cleanlab, logistic regression": theirs["by_regression, features"],
         }.items():
             hits = [len(wrong.intersection(rows[:first])) for first in (10, 20, None)]
             labels[name].append([*hits, len(rows), seconds])
         for name, (sets, seconds) in {
             "limner, decoding included": (rows_by_class(copies.duplicates), copies_time),
-            "cleanlab": theirs["duplicates"],
+            "cleanlab, on the features": theirs["duplicates, features"],
+            "cleanlab, on the pixels": theirs["duplicates, pixels"],
         }.items():
             found = {pair for rows in sets for pair in combinations(sorted(rows), 2)}
             duplicates[name].append([len(found & pairs), len(found - pairs), seconds])

@@ -44,8 +44,9 @@ def duplicates(features, labels):
 
 if __name__ == "__main__":
     saved, results = np.load(sys.argv[1]), {}
-    for search in by_neighbours, by_regression, duplicates:
+    searches = [(each, "features") for each in (by_neighbours, by_regression, duplicates)]
+    for search, kind in [*searches, (duplicates, "pixels")]:
         started = time.process_time()
-        rows = search(saved["features"], saved["labels"])
-        results[search.__name__] = rows, time.process_time() - started
+        rows = search(saved[kind], saved["labels"])
+        results[f"{search.__name__}, {kind}"] = rows, time.process_time() - started
     print(json.dumps(results))

@@ -12,15 +12,13 @@ from limner.arrays import Floats, Indices
 from limner_exporter.choosing.folds import can_be_spared
 from limner_exporter.datasets.dataset import ranks_in_class, spread_sample
 from limner_exporter.graph.running import Runner
-from limner_exporter.head.confidence import fit_sharpness
 from limner_exporter.head.prototypes import Prototypes
 from limner_exporter.progress import stage
 
 _FOLDS = 5
-_WHITENING = 0.3
 _PROTOTYPES = 1500
-_REGULARISATION = 0.3
-_LEAST_ODDS = 20  # of the likely class against the given one
+_REGULARISATION = 1.5  # chosen on wrong labels planted in training images of five sets
+_LEAST_LOSS = 0.4  # of the usual winner's lead; calibrated odds would shrink as mistakes multiply
 _CHUNK = 4096
 
 
@@ -45,11 +43,11 @@ def find_suspects(points: Floats, classes: Indices, groups: Indices, seed: int) 
         given = np.arange(len(rows)), classes[rows]
         own[rows], scores[given] = scores[given], -np.inf
         likely[rows], other[rows] = scores.argmax(axis=1), scores.max(axis=1)
-    sample, scores = zip(*votes.held_out(rng.permutation(judged)[:_CHUNK]), strict=True)
-    sharpness = fit_sharpness(np.concatenate(scores), classes[np.concatenate(sample)])[0]
-    log_odds = sharpness * (other - _credited(own, classes))[judged]
-    rows = judged[np.argsort(-log_odds, kind="stable")[: np.sum(log_odds > np.log(_LEAST_ODDS))]]
-    return Suspects(rows, likely[rows], float(np.mean((own > other)[judged])))
+    own, other = own[judged], other[judged]
+    leads, losses = (own - other)[own > other], other - _credited(own, classes[judged])
+    count = np.sum(losses > _LEAST_LOSS * np.median(leads)) if len(leads) else 0
+    rows = judged[np.argsort(-losses, kind="stable")[:count]]
+    return Suspects(rows, likely[rows], len(leads) / len(judged))
 
 
 def _credited(own: Floats, classes: Indices) -> Floats:
@@ -67,12 +65,13 @@ class _Votes:
     ) -> None:
         _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
         self._folds = ((ranks_in_class(classes[firsts], rng) + classes[firsts]) % _FOLDS)[groups]
-        self._points = normalize(points * (points.var(axis=0) + 1e-12) ** -_WHITENING)
+        self._points = normalize(points)
         chosen = spread_sample(classes, _PROTOTYPES, rng)
         yat = Prototypes(self._points[chosen].T, classes[chosen], bias=1, epsilon=1)
         self._kernel = Runner(lambda z: yat.kernel(z, yat.dots(z)), np.float32, points.shape[1:])
         penalty = self._kernel(self._points[chosen])
-        self._centre = penalty.mean(axis=0)  # without it, float32 sums would not suffice
+        self._centre = penalty.mean(axis=0)
+        self._priors = (np.bincount(classes) / len(classes)).astype(np.float32)
         sums = [self._sums(fold, classes) for fold in stage("Checking the labels", range(_FOLDS))]
         gram, moments = (np.sum(parts, axis=0, dtype=float) for parts in zip(*sums, strict=True))
         gram += _REGULARISATION * penalty + 1e-4 * gram.diagonal().mean() * np.eye(len(gram))
@@ -85,17 +84,17 @@ class _Votes:
         """The rows and their scores, a chunk at a time."""
         for fold, weights in enumerate(self._weights):
             for chunk, kernel in self._kernels(rows[self._folds[rows] == fold]):
-                yield chunk, kernel @ weights
+                yield chunk, kernel @ weights + self._priors
 
     def _sums(self, fold: int, classes: Indices) -> tuple[Floats, Floats]:
-        """KᵀK and KᵀY."""
-        count, class_count = len(self._centre), classes.max() + 1
+        """KᵀK and KᵀY, with both K and Y centred."""
+        count, class_count = len(self._centre), len(self._priors)
         gram = np.zeros((count, count), np.float32)
         moments = np.zeros((count, class_count), np.float32)
         for rows, kernel in self._kernels(np.flatnonzero(self._folds == fold)):
             gram += kernel.T @ kernel
             one_hot = scipy.sparse.eye_array(class_count, format="csr")[classes[rows]]
-            moments += kernel.T @ one_hot
+            moments += kernel.T @ one_hot - np.outer(kernel.sum(axis=0), self._priors)
         return gram, moments
 
     def _kernels(self, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
