@@ -39,7 +39,7 @@ class Links(NamedTuple):
     is_sure: NDArray[np.bool_]
 
     def where(self, chosen: Indices | NDArray[np.bool_]) -> "Links":
-        return Links(*(column[chosen] for column in self))
+        return Links._make(np.asarray(column)[chosen] for column in self)
 
 
 def find_links(
@@ -72,7 +72,7 @@ class _Linker:
         self._thumbnails, self._classes, self._rows = thumbnails, classes, rows
 
     def links(self, queries: Indices) -> Links:
-        candidates, turns, distances = (column[queries] for column in self.candidates)
+        candidates, turns = self.candidates.rows[queries], self.candidates.turns[queries]
         gaps, burst_gaps = self._gaps(queries, candidates, turns)
         first, second = np.broadcast_arrays(self._rows[queries, None], self._rows[candidates])
         same_class = self._classes[first] == self._classes[second]
@@ -81,7 +81,8 @@ class _Linker:
         # A "b" is no copy of a "d", nor a red shirt of the same one in blue.
         is_sure = (gaps < _SURE) & same_tint & (same_class | (turns == 0))
         gaps = np.minimum(gaps, burst_gaps)
-        is_link = (is_sure | (same_class & (gaps < _POSSIBLE))) & np.isfinite(distances)
+        is_link = is_sure | (same_class & (gaps < _POSSIBLE))
+        is_link &= np.isfinite(self.candidates.distances[queries])
         return Links(first, second, gaps, is_sure).where(is_link)
 
     def _gaps(self, queries: Indices, candidates: Indices, turns: Indices) -> tuple[Floats, Floats]:

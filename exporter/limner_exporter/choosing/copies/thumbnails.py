@@ -37,12 +37,11 @@ class Thumbnails(NamedTuple):
         read, done = cls._blank(sum(map(len, batches))), 0
         for images in batches:
             framing = Framing("scene", SIDE, SIDE, colour=True, bits=find_bits(images), quick=True)
-            starts = np.arange(0, len(images), _CHUNK)
+            starts = range(0, len(images), _CHUNK)
             chunks = [(images[start : start + _CHUNK], framing) for start in starts]
             for part in stage("Reading the images", in_blocks(_shrink, chunks), len(chunks)):
-                for whole, values in zip(read, part, strict=True):
-                    whole[done : done + len(values)] = values
-                done += len(part.keys)
+                rows = slice(done, done := done + len(part.keys))
+                read.grey[rows], read.aspects[rows], read.tints[rows], read.keys[rows] = part
         return read
 
     @classmethod

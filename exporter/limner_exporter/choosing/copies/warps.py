@@ -56,7 +56,7 @@ def warp(pictures: Floats, warps: Floats, side: int) -> tuple[Floats, Floats]:
 def gradients(pictures: Floats) -> tuple[Floats, Floats]:
     """The slopes along x and y."""
     side = pictures.shape[-1]
-    slope = np.gradient(np.eye(side, dtype=np.float32), 2 / side, axis=0)
+    slope = np.asarray(np.gradient(np.eye(side), 2 / side, axis=0), np.float32)
     return (pictures.reshape(-1, side) @ slope.T).reshape(pictures.shape), slope @ pictures
 
 
@@ -85,7 +85,7 @@ def _disc_weight(x: Floats, y: Floats) -> Floats:
 
 
 def _centres(side: int) -> Floats:
-    return (2 * np.arange(side, dtype=np.float32) + 1) / side - 1
+    return np.linspace(1 / side - 1, 1 - 1 / side, side, dtype=np.float32)
 
 
 @cache
