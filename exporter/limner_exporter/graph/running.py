@@ -1,5 +1,6 @@
 """Builds ONNX models from spox tensors, and runs parts of the graph during fitting."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from limner.arrays import Floats
 from limner.cpus import available_cpus
-from limner.model.providers import Session
+from limner.model.providers import Session, short_name
 from limner_exporter.graph.tensors import IR_VERSION, OPSET
 
 _SAMPLES_A_RUN = 64 * 28 * 28  # of images: keeps a run's tensors in cache
@@ -35,8 +36,11 @@ class Runner:
         results = step(rows)
         outputs = results if isinstance(results, dict) else {"result": results}
         self._names, self._dtype = list(outputs), dtype
-        self._session = Session(build({"images": rows}, outputs).SerializeToString(), provider)
-        self._rows_a_run = (
+        graph = build({"images": rows}, outputs).SerializeToString()
+        self._session = Session(graph, provider)
+        self.is_on_cpu = short_name(provider) == "cpu"
+        self.digest = hashlib.sha256(graph).hexdigest()  # covers the weights too
+        self.rows_a_run = (
             _VECTORS_A_RUN if len(shape) == 1 else max(1, _SAMPLES_A_RUN // int(np.prod(shape)))
         )
 
@@ -44,8 +48,13 @@ class Runner:
         """For a step that gives one tensor."""
         return self.by_name(rows)["result"]
 
+    def on_this_thread(self, rows: NDArray[Any]) -> Floats:
+        """Likewise, for a caller that has its own threads."""
+        starts = range(0, len(rows), self.rows_a_run)
+        return np.concatenate([self._run(rows[at : at + self.rows_a_run])[0] for at in starts])
+
     def by_name(self, rows: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        step = self._rows_a_run
+        step = self.rows_a_run
         first = self._run(rows[:step])
         if len(rows) <= step:
             return dict(zip(self._names, first, strict=True))

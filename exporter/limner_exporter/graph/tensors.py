@@ -9,6 +9,7 @@ import numpy as np
 import spox.opset.ai.onnx.v18 as op
 from numpy.typing import ArrayLike, NDArray
 from spox import Var
+from spox._future import ValuePropBackend, value_prop_backend
 
 from limner.arrays import Floats
 
@@ -55,6 +56,13 @@ def reshape(tensor: Var, *shape: int) -> Var:
     return op.reshape(tensor, integers(shape))
 
 
+def sizes_of(tensor: Var) -> list[int]:
+    """Of every axis but the batch."""
+    shape = tensor.unwrap_tensor().shape
+    assert shape is not None and all(isinstance(size, int) for size in shape[1:]), shape
+    return [size for size in shape[1:] if isinstance(size, int)]
+
+
 def columns(rows: Var, start: int, stop: int = 2**31) -> Var:
     """rows[:, start:stop]"""
     return op.slice(rows, integers([start]), integers([stop]), integers([1]))
@@ -66,9 +74,7 @@ def transposed(matrix: Var) -> Var:
 
 def row_sums(rows: Var) -> Var:
     """[N, D] to [N, 1]. Unlike ReduceSum, MatMul rounds a row the same way in any batch."""
-    shape = rows.unwrap_tensor().shape
-    assert shape is not None and isinstance(shape[-1], int)
-    return op.matmul(rows, floats(np.ones((shape[-1], 1))))
+    return op.matmul(rows, floats(np.ones((sizes_of(rows)[-1], 1))))
 
 
 def squared_lengths(rows: Var) -> Var:
@@ -101,7 +107,10 @@ def seven_bit(matrix: Floats, name: str = "") -> Var:
     """
     scales = floats(np.abs(matrix).max(axis=0) / _WEIGHT_LIMIT, name and f"{name}.scales")
     zeros = op.constant(value=np.zeros(matrix.shape[1], np.int8))
-    return op.dequantize_linear(constant(_steps(matrix), name), scales, zeros, axis=1)
+    steps = constant(_steps(matrix), name)
+    # spox would try to evaluate this, and log its failure in a way that sets up the root logger.
+    with value_prop_backend(ValuePropBackend.NONE):
+        return op.dequantize_linear(steps, scales, zeros, axis=1)
 
 
 def _steps(matrix: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.int8]]:
