@@ -1,7 +1,7 @@
 """Stands in for CUDA in a process that runs this file first.
 
 It gives the CPU's answers, after the delays that `fashion` had on an H100. With STAND_IN_REPEATS
-set, it works out only a batch's first answer and repeats it, so that it costs the CPU little.
+set, and for the grey images of a timing, it repeats a batch's first answer, to spare the CPU.
 """
 
 import os
@@ -29,7 +29,7 @@ class StandIn:
         images = inputs["images"]
         with _device:
             time.sleep(np.interp(len(images), BATCHES, MICROSECONDS) / 1e6)
-        if len(outputs) > 1 and (os.getenv("STAND_IN_REPEATS") or not images.any()):
+        if len(outputs) > 1 and (os.getenv("STAND_IN_REPEATS") or (images[0] == 128).all()):
             first = self._first(tuple(outputs), images[0].tobytes(), images.shape[1:])
             return [column.repeat(len(images), axis=0) for column in first]
         return self._cpu.run(outputs, inputs)

@@ -1,7 +1,5 @@
 """`limner parity`."""
 
-import time
-
 import click
 
 from limner.cli.output import echo_table
@@ -22,13 +20,7 @@ def parity(model: str, provider: str) -> None:
     gap = np.abs(theirs.run(probes).probabilities - ours.run(probes).probabilities).max()
     click.echo(f"{provider} agrees with the CPU on {len(probes)} probe images, within {gap:.1e}.")
 
-    def microseconds(loaded: Model, count: int) -> str:
-        images, times = np.resize(probes, (count, *probes.shape[1:])), []
-        for _ in range(20):
-            started = time.perf_counter()
-            loaded.run(images)
-            times.append(time.perf_counter() - started)
-        return f"{np.median(times) / count * 1e6:.1f}"
-
-    rows = [(str(n), microseconds(theirs, n), microseconds(ours, n)) for n in (1, 64, 1024)]
-    echo_table([("batch", f"{provider}, µs an image", "one CPU thread"), *rows])
+    counts = sorted({1, min(64, theirs.images_a_run), theirs.images_a_run})
+    rows = [(str(count), f"{theirs.seconds_a_run(count) / count * 1e6:.1f}") for count in counts]
+    echo_table([("batch", f"{provider}, µs an image"), *rows])
+    click.echo(f"One CPU thread takes {ours.seconds_an_image * 1e6:.1f} µs an image in a batch.")

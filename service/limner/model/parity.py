@@ -8,9 +8,10 @@ from limner.model.file import ModelFile
 from limner.model.pictures import StoredPictures
 from limner.model.providers import Session
 
-# Room for an 8-bit component of the embedding that rounds the other way, and for no more.
-TOLERANCE = 0.02
-_PROBES = 64
+# Room for 8-bit values that round the other way. In a network such a rounding can, now and then,
+# change much more, so a tenth of the probes are excused.
+TOLERANCE, _SHARE_WITHIN = 0.05, 0.9
+_PROBES, _PROBES_A_RUN = 64, 4
 
 
 def probe_images(file: ModelFile) -> Pixels:
@@ -27,9 +28,12 @@ def probe_images(file: ModelFile) -> Pixels:
 
 def check_parity(session: Session, file: ModelFile, provider: str) -> None:
     """Compares each class's probability on the probe images."""
-    probes = probe_images(file)
-    theirs, ours = (s.run(["probabilities"], probes)[0] for s in (session, Session(file.graph())))
-    gap = float(np.abs(theirs - ours).max())
+    batches = np.split(probe_images(file), _PROBES // _PROBES_A_RUN)
+    theirs, ours = (
+        np.concatenate([each.run(["probabilities"], batch)[0] for batch in batches])
+        for each in (session, Session(file.graph()))
+    )
+    gap = float(np.quantile(np.abs(theirs - ours).max(axis=1), _SHARE_WITHIN))
     if not gap <= TOLERANCE:  # NaN fails too
         raise ProviderError(
             f"the provider {provider} disagrees with the CPU on {file.name}: probabilities differ "

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,11 +28,11 @@ from limner.results.table import COLUMNS, Legend, Results
 # A run's intermediate tensors should fit in cache, and the runtime's arena keeps its peak.
 _PIXELS_A_RUN = 64 * 28 * 28
 _PIXELS_A_DEVICE_RUN = 4096 * 28 * 28  # an H100 gains little from more
+_SECONDS_A_RUN = 0.03  # in a server, small calls wait for it
 _MOST_IMAGES_A_TASK = 256
 _LEAST_SECONDS_A_TASK = 0.003  # less is not worth a thread
 _TASKS_A_THREAD = 4  # so that the threads finish together
 _SECONDS_A_FILE = 0.0005  # a guess, before any is opened
-_TIMING_SECONDS = 0.002
 
 Part = TypeVar("Part")
 
@@ -67,8 +68,7 @@ class Model:
         self.legend = Legend(file.name, file.version, file.card.labels, file.card.signs)
         self.thresholds = overridden(file.card.thresholds, min_confidence, max_strangeness)
         self.provider, self._device, self._threads = short_name(provider), device, threads
-        pixels_a_run = _PIXELS_A_RUN if self.provider == "cpu" else _PIXELS_A_DEVICE_RUN
-        self.images_a_run = max(4, pixels_a_run // (self.framing.height * self.framing.width))
+        self._timings: dict[int, float] = {}
         self._session = Session(file.graph(), provider, dataclasses.asdict(self.thresholds), device)
         if self.provider != "cpu":
             check_parity(self._session, file, self.provider)
@@ -123,37 +123,50 @@ class Model:
 
     def run(self, framed: Pixels) -> Results:
         """Runs the graph on framed images, on the calling thread."""
-        count, step = len(framed), self.images_a_run
-        if count > step:
-            return Results.join([self.run(framed[i : i + step]) for i in range(0, count, step)])
-        if not count:
-            return Results.empty(self.legend)
-        if self.provider == "cpu":
-            return Results.of(self.legend, self._session.run(COLUMNS, framed))
-        # A device plans anew for each batch shape, so it only ever sees the warmed ones.
-        if missing := min(step, 1 << (count - 1).bit_length()) - count:
-            framed = np.concatenate([framed, np.zeros((missing, *framed.shape[1:]), np.uint8)])
-        return Results.of(self.legend, self._session.run(COLUMNS, framed)).rows(0, count)
+        if (count := len(framed)) < 2:
+            return self._run_once(framed) if count else Results.empty(self.legend)
+        step = self.images_a_run
+        return Results.join([self._run_once(framed[i : i + step]) for i in range(0, count, step)])
 
     def seconds_a_run(self, count: int) -> float:
-        """Measures a run of that many images, after one that warms its shape up."""
-        # A thread's own time does not grow when the machine is busy.
-        clock = time.thread_time if self.provider == "cpu" else time.perf_counter
-        blank = np.zeros((count, *self.framing.shape), np.uint8)
-        self.run(blank)
-        runs, started = 0, clock()
-        while (elapsed := clock() - started) < _TIMING_SECONDS:
-            self.run(blank)
-            runs += 1
-        return elapsed / max(1, runs)
+        """Measures a run of that many images, once. The first two of a shape plan and allocate."""
+        if count not in self._timings:
+            # A thread's own time does not grow on a busy machine, but on Windows it is too coarse.
+            is_own_time = self.provider == "cpu" and sys.platform != "win32"
+            clock = time.thread_time if is_own_time else time.perf_counter
+            grey, times = np.full((count, *self.framing.shape), 128, np.uint8), []
+            for _ in range(3):
+                started = clock()
+                self._run_once(grey)
+                times.append(clock() - started)
+            self._timings[count] = min(times)
+        return self._timings[count]
+
+    @cached_property
+    def images_a_run(self) -> int:
+        """A power of two, measured on first use: a network's work is not told by its frame."""
+        is_cpu, pixels = self.provider == "cpu", self.framing.height * self.framing.width
+        most = max(4, (_PIXELS_A_RUN if is_cpu else _PIXELS_A_DEVICE_RUN) // pixels)
+        count = 1
+        while 2 * count <= most:
+            seconds = count * self.seconds_a_run(1) if is_cpu else self.seconds_a_run(count)
+            if 2 * seconds > _SECONDS_A_RUN:
+                break
+            count *= 2
+        return count
 
     @cached_property
     def seconds_an_image(self) -> float:
-        """What a framed image costs in a batch, as measured on first use."""
-        alone = self.seconds_a_run(1)
-        if self.provider == "cpu" and alone > _TIMING_SECONDS:  # a batch would be no cheaper
-            return alone
+        """What a framed image costs in a batch."""
         return self.seconds_a_run(self.images_a_run) / self.images_a_run
+
+    def _run_once(self, framed: Pixels) -> Results:
+        count = len(framed)
+        # A device plans anew for each batch shape, so it only ever sees powers of two.
+        if self.provider == "cpu" or not (missing := (1 << (count - 1).bit_length()) - count):
+            return Results.of(self.legend, self._session.run(COLUMNS, framed))
+        padding = np.zeros((missing, *framed.shape[1:]), np.uint8)
+        return self._run_once(np.concatenate([framed, padding])).rows(0, count)
 
     def _results(self, images: Sequence[ImageSource] | Pixels) -> Results:
         framed, errors = prepare(images, self.framing)
@@ -171,12 +184,13 @@ class Model:
             return list(pool.map(work, parts))
 
     def _images_a_task(self, batch: Sequence[ImageSource] | Pixels) -> int:
-        most = max(_MOST_IMAGES_A_TASK, self.images_a_run)
-        if len(batch) < 2 or self._thread_count == 1 or self.provider != "cpu":
-            return most
+        if self.provider != "cpu":
+            return max(_MOST_IMAGES_A_TASK, self.images_a_run)
+        if len(batch) < 2 or self._thread_count == 1:
+            return _MOST_IMAGES_A_TASK
         seconds = self.seconds_an_image + _SECONDS_A_FILE * isinstance(batch, list)
         even_share = len(batch) / (_TASKS_A_THREAD * self._thread_count)
-        return min(most, math.ceil(max(even_share, _LEAST_SECONDS_A_TASK / seconds)))
+        return math.ceil(min(_MOST_IMAGES_A_TASK, max(even_share, _LEAST_SECONDS_A_TASK / seconds)))
 
     @cached_property
     def _thread_count(self) -> int:

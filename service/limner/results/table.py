@@ -1,7 +1,8 @@
 """What a model says of a batch: a row for each input, in columns."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ COLUMNS = (
     *("outcome", "best_guess", "sign", "prototype"),
     *("confidence", "strangeness", "probabilities", "scores"),
 )
+_columns_of: Callable[["Results"], tuple[NDArray[Any], ...]] = operator.attrgetter(*COLUMNS)
 
 
 class Words(NamedTuple):
@@ -91,10 +93,7 @@ class Results:
         return len(self.outcome)
 
     def columns(self) -> tuple[NDArray[Any], ...]:
-        return (
-            *(self.outcome, self.best_guess, self.sign, self.prototype),
-            *(self.confidence, self.strangeness, self.probabilities, self.scores),
-        )
+        return _columns_of(self)
 
     def rows(self, start: int, stop: int) -> "Results":
         part = Results.of(self.legend, [column[start:stop] for column in self.columns()])

@@ -48,7 +48,7 @@ def test_large_requests_leave_room_for_small_ones():
         take(60)
     with pytest.raises(OverloadedError):
         take(1)
-    admission.release(large, "m")
+    admission.release_work("m", 700, large)
     take(100)
     assert admission.queued_images("m") == 400
 

@@ -19,6 +19,7 @@ from limner.server.metrics.meter import Meter
 
 # The caller's clock runs a little ahead of ours, so its deadline arrives as a cancellation.
 _CLOCK_SLACK_SECONDS = 0.01
+_NEGLIGIBLE_BYTES = 2**14  # beside what any open call takes
 
 
 class Calls:
@@ -96,7 +97,8 @@ class Call:
                 f"the request is larger than max ({MAX_MESSAGE_BYTES // 2**20} MiB); "
                 "send fewer or smaller images at once"
             )
-        self.hold_more(size - self.held)
+        if size > _NEGLIGIBLE_BYTES:
+            self.hold_more(size - self.held)
 
     def hold_more(self, size: int) -> None:
         total = self.held + size
@@ -105,7 +107,7 @@ class Call:
 
     def release(self) -> None:
         if self._claim:
-            self._calls.admission.release(self._claim)
+            self._calls.admission.release_bytes(self._claim)
             self._claim, self.held = (), 0
 
     def _code_for_leaving(self, refusal: object) -> str:

@@ -15,28 +15,27 @@ from limner.server.core.lanes import Turn
 from limner.server.core.served import Served
 
 _MOST_BYTES = 80 * 2**20
-_SLOW_SECONDS = 0.2  # a slower explanation has a turn of its own, so as not to hold up quick ones
+# A slower explanation has a turn of its own, so as not to hold up quick ones. Its explainer is not
+# kept: a network's runs leave a large arena, and loading it is the lesser part of the work.
+_SLOW_SECONDS = 0.5
 
 
 class Explainers:
     def __init__(self) -> None:
-        self._turns = threading.Lock(), threading.Lock()
-        self._lock = threading.Lock()
+        self._quick, self._slow = threading.Lock(), threading.Lock()
         self._kept: dict[str, tuple[Explainer, int]] = {}  # with its size; the last used is last
 
     def explain(
         self, served: Served, framed: Pixels, results: Results, is_wanted: Callable[[], bool]
     ) -> Explanation:
-        with Turn(self._turns[served.seconds_to_explain > _SLOW_SECONDS], is_wanted):
-            return self._explainer(served.model.file).explain(framed, results)
+        is_slow, file = served.seconds_to_explain > _SLOW_SECONDS, served.model.file
+        with Turn(self._slow if is_slow else self._quick, is_wanted):
+            return (Explainer(file) if is_slow else self._explainer(file)).explain(framed, results)
 
     def _explainer(self, file: ModelFile) -> Explainer:
-        size = 2 * len(file.data) + 16 * 2**20  # its weights, and the arena of its runs
-        with self._lock:
-            entry = self._kept.pop(file.version, None)
-            while self._kept and size + sum(kept for _, kept in self._kept.values()) > _MOST_BYTES:
-                del self._kept[next(iter(self._kept))]
-        entry = entry or (Explainer(file), size)
-        with self._lock:
-            self._kept[file.version] = entry
-        return entry[0]
+        size = 4 * len(file.data) + 16 * 2**20  # its weights, and the arena of its runs
+        entry = self._kept.pop(file.version, None)
+        while self._kept and size + sum(kept for _, kept in self._kept.values()) > _MOST_BYTES:
+            del self._kept[next(iter(self._kept))]
+        explainer, _ = self._kept[file.version] = entry or (Explainer(file), size)
+        return explainer

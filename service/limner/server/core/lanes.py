@@ -6,12 +6,14 @@ crowding out the one that accepts calls, and lets no small file wait behind a la
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from limner.images.costs import Cost
 from limner.server.errors import CallerLeftError, OverloadedError
 
 # Thumbnails, web pictures, and phone JPEGs. The last lane takes the rest, up to MAX_MEMORY.
 _LIMITS = (Cost(4 * 2**20, 0.002), Cost(16 * 2**20, 0.02), Cost(32 * 2**20, 0.2))
+_QUICK = Cost(16 * 2**20, 0.002)
 
 
 class Turn:
@@ -42,11 +44,12 @@ class Lanes:
     def turn(self, is_wanted: Callable[[], bool], cost: Cost) -> Turn:
         return Turn(self._locks[_lane(cost)], is_wanted)
 
-    def quick_turn(self, cost: Cost) -> threading.Lock:
-        """For a thread that must not be held up: refuses all but the cheapest work."""
-        if _lane(cost):
-            raise OverloadedError
-        return self._locks[0]
+
+def quick_turn(cost: Cost) -> AbstractContextManager[None]:
+    """For the one thread that must not be held up, and is a lane of its own."""
+    if cost.memory > _QUICK.memory or cost.seconds > _QUICK.seconds:
+        raise OverloadedError
+    return nullcontext()
 
 
 def _lane(cost: Cost) -> int:

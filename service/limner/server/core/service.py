@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -14,10 +14,10 @@ from limner.images.preparing import Admit, Prepared, prepare
 from limner.limits import MAX_CALL_SECONDS, MAX_IMAGES, MAX_REPLY_BYTES
 from limner.results.explanation import Explanation
 from limner.results.table import Results
-from limner.server.core.admission import Admission, Claim
+from limner.server.core.admission import Admission
 from limner.server.core.calls import Call, Calls
 from limner.server.core.explainers import Explainers
-from limner.server.core.lanes import Lanes
+from limner.server.core.lanes import Lanes, quick_turn
 from limner.server.core.served import Images, Served
 from limner.server.core.sharing import Helpers, SharedCall
 from limner.server.errors import OverloadedError, UnknownModelError
@@ -100,24 +100,21 @@ class Service:
     ) -> list[Part]:
         """Gives what `encode` makes of each slice of the images, so that all their scores never
         exist at once. `reply_bytes` is about what those parts will take."""
-        _check_size(served, len(images), reply_bytes)
+        if not 0 < (count := len(images)) <= served.most_images:
+            raise _too_many(count, served.most_images)
         if reply_bytes > _SMALL_REPLY_BYTES:
-            call.hold_more(reply_bytes)
-        claim = self._admit(call, served, len(images), len(images) * served.seconds_an_image)
+            _hold_reply(call, reply_bytes)
+        release = self._admit(call, served, count, count * served.seconds_an_image)
         try:
-            slices, helpers = served.slices(images), None if call.is_retry else self._helpers
-            if len(slices) == 1:
-                results = self._helped(helpers, served, images) if helpers else None
-                if results is None:
-                    results = self.results(served, call.is_wanted, images)
-                return [self._finish(encode, images, results)]
-            classify = partial(self.results, served, call.is_wanted)
-            finish = partial(self._finish, encode)
-            if helpers:
-                return SharedCall(served, slices, classify, finish).parts(helpers)
-            return [finish(each, classify(each)) for each in slices]
+            if count > 1 and len(slices := served.slices(images)) > 1:
+                return self._in_slices(call, served, slices, encode)
+            # A lone call is quickest here. With company, it leaves this core to the others.
+            results = self._helped(call, served, images) if len(self.calls.open) > 1 else None
+            if results is None:
+                results = self.results(served, call.is_wanted, images)
+            return [self._finish(encode, images, results)]
         finally:
-            self._release(claim, served)
+            release()
 
     def classify_together(
         self, requests: Sequence[tuple[Call, Served, Images]]
@@ -126,30 +123,25 @@ class Service:
         and are for `classify`."""
         answers: list[Results | None] = [None] * len(requests)
         groups: dict[Served, list[tuple[int, Prepared]]] = defaultdict(list)
-        claims = []
-        try:
+        with ExitStack() as claims:
             for position, (call, served, images) in enumerate(requests):
                 if len(images) and (seconds := served.seconds(images)) <= _QUICK_SECONDS:
                     with suppress(OverloadedError):
-                        claims.append((self._admit(call, served, len(images), seconds), served))
-                        prepared = _prepare(served, images, self._lanes.quick_turn)
-                        groups[served].append((position, prepared))
+                        claims.callback(self._admit(call, served, len(images), seconds))
+                        groups[served].append((position, _prepare(served, images, quick_turn)))
             for served, group in groups.items():
                 batch = np.concatenate([prepared.framed for _, prepared in group])
                 results, start = served.run(batch, lambda: True), 0
                 for position, (framed, errors) in group:
                     own = results.rows(start, start := start + len(framed)).with_unreadable(errors)
                     answers[position] = self._finish(lambda same: same, requests[position][2], own)
-        finally:
-            for claim, served in claims:
-                self._release(claim, served)
         return answers
 
     def explain(
         self, call: Call, served: Served, image: Images, judge: Callable[[Results], Results]
     ) -> Explanation | Results:
         """Explains what `judge` makes of one image's results; gives those if it is unreadable."""
-        claim = self._admit(call, served, 1, served.seconds_to_explain)
+        release = self._admit(call, served, 1, served.seconds_to_explain)
         try:
             framed, errors = _prepare(served, image, partial(self._lanes.turn, call.is_wanted))
             results = served.run(framed, call.is_wanted).with_unreadable(errors)
@@ -158,10 +150,12 @@ class Service:
                 return results
             return self._explainers.explain(served, framed[0], results, call.is_wanted)
         finally:
-            self._release(claim, served)
+            release()
 
     def results(self, served: Served, is_wanted: Callable[[], bool], images: Images) -> Results:
         """Frames and runs one slice in this worker."""
+        if isinstance(images, np.ndarray) and images.shape[1:] == served.model.framing.shape:
+            return served.frame_and_run(images, is_wanted)
         framed, errors = _prepare(served, images, partial(self._lanes.turn, is_wanted))
         return served.run(framed, is_wanted).with_unreadable(errors)
 
@@ -171,11 +165,19 @@ class Service:
             ("queued_images", name): [queued(name)] for name in self.models
         }
 
-    def _helped(self, helpers: Helpers, served: Served, images: Images) -> Results | None:
-        """A lone call is quickest here. With company, it leaves this core to the others."""
-        if len(self.calls.open) < 2 or served.seconds(images) < _WORTH_SHARING_SECONDS:
+    def _in_slices(
+        self, call: Call, served: Served, slices: list[Images], encode: Callable[[Results], Part]
+    ) -> list[Part]:
+        classify = partial(self.results, served, call.is_wanted)
+        finish = partial(self._finish, encode)
+        if self._helpers and not call.is_retry:
+            return SharedCall(served, slices, classify, finish).parts(self._helpers)
+        return [finish(each, classify(each)) for each in slices]
+
+    def _helped(self, call: Call, served: Served, images: Images) -> Results | None:
+        if not self._helpers or call.is_retry or served.seconds(images) < _WORTH_SHARING_SECONDS:
             return None
-        if not (helper := helpers.borrow()):
+        if not (helper := self._helpers.borrow()):
             return None
         try:
             return helper.classify(served, images)
@@ -189,33 +191,29 @@ class Service:
             observe(images, results)
         return encode(results)
 
-    def _admit(self, call: Call, served: Served, images: int, seconds: float) -> Claim:
+    def _admit(self, call: Call, served: Served, count: int, seconds: float) -> Callable[[], None]:
+        """Gives what releases it."""
         name = served.model.name
-        claim = self._admission.take_work(name, images, call.held, seconds, call.is_patient)
-        if self._helpers:
-            self._helpers.note_calls(self._admission.calls)
-        return claim
-
-    def _release(self, claim: Claim, served: Served) -> None:
-        self._admission.release(claim, served.model.name)
-        if self._helpers:
-            self._helpers.note_calls(self._admission.calls)
+        claim = self._admission.take_work(name, count, call.held, seconds, call.is_patient)
+        return partial(self._admission.release_work, name, count, claim)
 
     def _announce(self) -> None:
         for observe in self.readiness_observers:
             observe()
 
 
-def _check_size(served: Served, images: int, reply_bytes: int) -> None:
-    most = min(MAX_IMAGES, max(1, int(MAX_CALL_SECONDS / served.seconds_an_image)))
-    if not 0 < images <= most:
-        reason = f", which is {MAX_CALL_SECONDS} s of this model's work" * (most < MAX_IMAGES)
-        raise InvalidInputError(f"the request has {images} images; send from 1 to {most}{reason}")
+def _too_many(images: int, most: int) -> InvalidInputError:
+    reason = f", which is {MAX_CALL_SECONDS} s of this model's work" * (most < MAX_IMAGES)
+    return InvalidInputError(f"the request has {images} images; send from 1 to {most}{reason}")
+
+
+def _hold_reply(call: Call, reply_bytes: int) -> None:
     if reply_bytes > MAX_REPLY_BYTES:
         raise InvalidInputError(
             f"the reply would take {reply_bytes // 2**20} MiB, over the limit of "
             f"{MAX_REPLY_BYTES // 2**20}; send fewer images, or ask for fewer classes of each"
         )
+    call.hold_more(reply_bytes)
 
 
 def _prepare(served: Served, images: Images, admit: Admit) -> Prepared:

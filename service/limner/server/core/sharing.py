@@ -31,9 +31,6 @@ class Helper(Protocol):
 class Helpers(Protocol):
     def borrow(self) -> Helper | None: ...
 
-    def note_calls(self, count: int) -> None:
-        """Tells the others how many calls of its own this worker has."""
-
 
 class SharedCall(Generic[Part]):
     """The calling thread works through the slices, and a thread for each helper does likewise."""

@@ -58,11 +58,13 @@ class Handlers:
             self._has_stopped.set()
 
     def _unary(self, codec: Codec, name: str, method: Method) -> Handler:
-        route, (parse, answer) = f"/{codec.name}/{name}", method
+        route, admission = f"/{codec.name}/{name}", self._service.calls.admission
 
         def handle(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             try:
                 with self._call(name, route, context) as call:
+                    if method.has_images:
+                        admission.check_calls()
                     data = self.intake.receive(requests, context)
                     call.started = time.perf_counter()
                     if len(data) <= _PROMPT_BYTES:
@@ -70,9 +72,9 @@ class Handlers:
                     call.hold(len(data))
                     if call.is_retry:
                         _forbid_retries(context)
-                    request = parse(data)
+                    request = method.parse(data)
                     del data
-                    return answer(call, request)
+                    return method.answer(call, request)
             except RefusalError as refusal:
                 code, details = refusal.code, str(refusal)
             return self._abort(context, code, details)

@@ -3,9 +3,10 @@
 gRPC tells a message's size only once all of it has arrived, and a read cannot be taken back. Until
 one is posted, though, flow control holds the sender to a small window. So:
 
-- a few calls at a time are read by their own handlers, which is quickest;
+- a few calls at a time are read by their own handlers, which is quickest, and so is a crowd of
+  calls while all its messages are small; if memory runs short, these can only be cancelled;
 - any others, and all streams, are read on a second thread, so that their handlers can refuse them
-  halfway if memory runs short;
+  halfway, with a reason;
 - a stream whose next message may be large waits its turn to read it.
 """
 
@@ -28,6 +29,7 @@ from limner.server.errors import (
 from limner.server.grpc.threads import HandlerThreads
 
 _OWN_READS = 3
+_TRUSTED_CROWD = 32  # small messages in a row that arrived in a crowd
 _AHEAD_MESSAGES, _AHEAD_BYTES = 256, 2**18  # of a stream, unanswered
 _SMALL_BYTES = 2**20
 _EXPECTED_BYTES = 4 * MAX_MESSAGE_BYTES  # of all the streams that have a turn
@@ -134,26 +136,37 @@ class Intake:
         self._single_reads: set[Reader] = set()
         self.streams: set[Reader] = set()
         self._turns = threading.Lock()
-        self._grew_at = -math.inf
+        self._grew_at = self._crowded_at = -math.inf
+        self._small_in_crowd = 0
 
     def receive(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         """A call's one message."""
-        self._own_reads[context] = time.monotonic()
-        try:
-            if len(self._own_reads) <= _OWN_READS:
-                return next(requests)
-        except grpc.RpcError:
-            raise CallerLeftError from None
-        except StopIteration:
-            raise BadRequestError("the call has no request message") from None
-        finally:
-            del self._own_reads[context]
+        now, is_crowded = time.monotonic(), len(self._own_reads) >= _OWN_READS
+        if is_crowded and now > self._crowded_at + _SILENT_SECONDS:
+            self._small_in_crowd = 0
+        if is_crowded and self._small_in_crowd < _TRUSTED_CROWD:
+            message = self._read_aside(requests)
+        else:
+            self._own_reads[context] = now
+            try:
+                message = next(requests, None)
+            except grpc.RpcError:
+                raise CallerLeftError from None
+            finally:
+                del self._own_reads[context]
+        if message is None:
+            raise BadRequestError("the call has no request message")
+        if len(message) > _SMALL_BYTES:
+            self.note_growth()
+        elif is_crowded:
+            self._small_in_crowd, self._crowded_at = self._small_in_crowd + 1, now
+        return message
+
+    def _read_aside(self, requests: Iterator[bytes]) -> bytes | None:
         self._single_reads.add(reader := Reader(self, requests, is_stream=False))
         try:
             self._threads.submit(reader.read)
-            if not (messages := reader.take()):
-                raise BadRequestError("the call has no request message")
-            return messages[0]
+            return next(iter(reader.take()), None)
         finally:
             self._single_reads.discard(reader)
 
@@ -184,18 +197,20 @@ class Intake:
             reader.reading_since = time.monotonic()
 
     def note_growth(self) -> None:
-        self._grew_at = time.monotonic()
+        self._grew_at, self._small_in_crowd = time.monotonic(), 0
 
     def shed(self, is_urgent: bool) -> None:
         """Refuses some of the calls that may be filling memory, the likeliest first."""
         streams = _suspects(self.streams)[::-1]  # the longest reads are the idle ones
         large = [reader for reader in streams if reader.expected_bytes > _SMALL_BYTES]
         readers = _suspects(self._single_reads) + large
-        if is_urgent and not readers:
-            readers = streams
-            for context, since in list(self._own_reads.items()):
-                if time.monotonic() - since > _SILENT_SECONDS:
-                    context.cancel()
+        if not readers:
+            now, reads = time.monotonic(), list(self._own_reads.items())
+            slow = [context for context, since in reads if now - since > _SLOW_SECONDS]
+            spared = 0 if is_urgent and not streams else _OWN_READS
+            for context in slow[: max(0, min(len(slow) - spared, 1 + len(slow) // 8))]:
+                context.cancel()
+            readers = streams if is_urgent and len(slow) <= spared else []
         for reader in readers[: 1 + len(readers) // 8]:
             reader.end(OverloadedError("too many large messages are arriving at once; retry later"))
 

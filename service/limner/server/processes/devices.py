@@ -33,9 +33,8 @@ class Pace(NamedTuple):
 def warmed_pace(model: Model) -> Pace:
     """Runs each batch shape, so that no caller pays for a first time."""
     most = model.images_a_run
-    counts = [most, *(1 << power for power in reversed(range((most - 1).bit_length())))]
-    full, *_, alone = map(model.seconds_a_run, counts)
-    return Pace(alone, max(0, full - alone) / most, most)
+    times = [model.seconds_a_run(1 << power) for power in range(most.bit_length())]
+    return Pace(times[0], max(0, times[-1] - times[0]) / most if most > 1 else times[0], most)
 
 
 class Device:

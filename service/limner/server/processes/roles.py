@@ -65,13 +65,14 @@ class Worker(Role):
 
     def __init__(self, settings: Settings, wiring: Wiring | None) -> None:
         super().__init__(settings, wiring)
+        admission = Admission(settings.max_queued_images, settings.max_queued_mib * 2**20)
         siblings, self._devices = None, []
         if wiring and self._board:
             peers = [Peer(self._board, *door) for door in enumerate(wiring.doors)]
             others, self._devices = peers[: settings.workers], peers[settings.workers :]
             del others[wiring.slot]
-            siblings = Siblings(self._board, wiring.slot, others)
-        admission = Admission(settings.max_queued_images, settings.max_queued_mib * 2**20)
+            siblings = Siblings(others)
+            admission.note_busy = partial(self._board.note_busy, wiring.slot)
         self._service = Service(admission, settings.default_model or "", helpers=siblings)
         self._listeners: list[Listener] = []
         self._keeper: Keeper | None = None

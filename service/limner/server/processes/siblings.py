@@ -10,7 +10,6 @@ from limner.server.core.served import Images, Served
 from limner.server.core.service import Service
 from limner.server.errors import UnavailableError
 from limner.server.processes.links import Peer, PeerDiedError, PeerFrozeError
-from limner.server.processes.switchboard import Board
 
 _DEPTH = 3  # slices with one sibling at a time: it has the next to hand when it finishes one
 _MOST_BYTES = 16 * 2**20  # a larger slice costs more memory to copy than its time is worth
@@ -44,8 +43,8 @@ class Sibling:
 
 
 class Siblings:
-    def __init__(self, board: Board, slot: int, peers: list[Peer]) -> None:
-        self._board, self._slot, self._lock = board, slot, threading.Lock()
+    def __init__(self, peers: list[Peer]) -> None:
+        self._lock = threading.Lock()
         self._siblings = [Sibling(peer, self._lock) for peer in peers]
         random.shuffle(self._siblings)  # so that two busy workers do not ask the same ones first
 
@@ -55,9 +54,6 @@ class Siblings:
             if sibling := min(willing, key=lambda each: each.loans, default=None):
                 sibling.loans += 1
         return sibling
-
-    def note_calls(self, count: int) -> None:
-        self._board.note_calls(self._slot, count)
 
 
 def help_sibling(service: Service, model: str, version: str, images: Images) -> Results | None:
@@ -69,7 +65,7 @@ def help_sibling(service: Service, model: str, version: str, images: Images) -> 
     try:
         return service.results(served, lambda: True, images)
     finally:
-        service.calls.admission.release(claim)
+        service.calls.admission.release_bytes(claim)
 
 
 def _size(images: Images) -> int:

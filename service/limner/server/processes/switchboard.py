@@ -42,8 +42,8 @@ class Board:
     def clear(self, slot: int) -> None:
         self._alive_until[slot] = self._idle_from[slot] = 0.0
 
-    def note_calls(self, slot: int, count: int) -> None:
-        self._idle_from[slot] = math.inf if count else time.monotonic() + _LULL_SECONDS
+    def note_busy(self, slot: int, is_busy: bool) -> None:
+        self._idle_from[slot] = math.inf if is_busy else time.monotonic() + _LULL_SECONDS
 
     def is_alive(self, slot: int) -> bool:
         return time.monotonic() < self._alive_until[slot]

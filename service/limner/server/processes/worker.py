@@ -1,5 +1,6 @@
 """A child process. It does as its supervisor says, until its stdin closes."""
 
+import os
 import signal
 import sys
 import threading
@@ -63,12 +64,21 @@ def _send(report: Report) -> None:
 _sending = threading.Lock()
 
 
+def _switch_threads_seldom() -> None:
+    """A thread that is given the CPU while another holds the interpreter lock can only go back to
+    sleep. So a woken thread does not interrupt its waker, and waiting ones seldom wake to ask."""
+    sys.setswitchinterval(0.02)
+    with suppress(AttributeError, OSError):  # only Linux has this, and a sandbox may forbid it
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def main() -> None:
     # A signal to the whole process group must not cut the supervisor's drain short.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     settings, wiring = msgspec.json.decode(sys.argv[1], type=tuple[Settings, Wiring | None])
     configure_logging(settings.log_format)
+    _switch_threads_seldom()
     if wiring and wiring.slot >= (settings.workers or 0):
         obey(DeviceHolder(settings, wiring))
     else:

@@ -9,6 +9,7 @@ from limner.server.core.calls import Call
 class Method(NamedTuple):
     parse: Callable[[bytes], Any]
     answer: Callable[[Call, Any], bytes]  # from a request to its serialised reply
+    has_images: bool = True  # the others are answered even when the queue is full
 
 
 class StreamMethod(NamedTuple):

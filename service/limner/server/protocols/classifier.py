@@ -51,6 +51,7 @@ class Classifier:
             "ListModels": Method(
                 pb.ListModelsRequest.FromString,
                 lambda call, request: self.list_models().SerializeToString(),
+                has_images=False,
             ),
         }
         self.streams = {
@@ -66,7 +67,7 @@ class Classifier:
                 f"the request has {len(files)} images; send from 1 to {MAX_IMAGES}"
             )
         images = wire.pixels_array(request.pixels) if has_pixels else list(files)
-        top_k = checked_top_k(request.top_k, len(images), served)
+        top_k = request.top_k and checked_top_k(request.top_k, len(images), served)
         return Question(served, images, top_k, _thresholds(request, served))
 
     def explain(self, call: Call, request: pb.ExplainRequest) -> pb.ExplainResponse:

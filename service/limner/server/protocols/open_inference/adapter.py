@@ -144,7 +144,7 @@ def _method(name: str, describe: Describer) -> Method:
         fields = describe(call, getattr(request, "name", ""), getattr(request, "version", ""))
         return bytes(response(**fields).SerializeToString())
 
-    return Method(message_class(f"{name}Request").FromString, answer)
+    return Method(message_class(f"{name}Request").FromString, answer, has_images=False)
 
 
 def _tensors(served: Served) -> list[tuple[str, str, tuple[int, ...]]]:
