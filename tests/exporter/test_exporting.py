@@ -171,3 +171,23 @@ def test_a_failed_export_names_the_cause_and_keeps_the_old_file(
             **{"data": images[:4], "labels": list("abab"), "output": tmp_path / "m.onnx"} | settings
         )
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_texture_is_known_at_any_angle_unless_turning_is_refused(tmp_path):
+    rng, labels = np.random.default_rng(0), ["dashes", "stripes"] * 30
+    rows, columns = np.indices((32, 32))
+
+    def textures(angle):
+        across = rows * np.cos(angle) + columns * np.sin(angle)
+        along = columns * np.cos(angle) - rows * np.sin(angle)
+        phases = rng.uniform(0, 6, (2, len(labels), 1, 1))
+        gaps = np.array(labels)[:, None, None] == "dashes"
+        waves = np.sin(across + phases[0]) * np.where(gaps, np.sin(along * 0.8 + phases[1]), 1)
+        return (128 + 60 * waves + rng.uniform(-40, 40, waves.shape)).astype(np.uint8)
+
+    for rotate in (None, False):
+        card = export(textures(0), labels, tmp_path / "m.onnx", rotate=rotate, size=32, cell=16)
+        turned = Model.load(tmp_path / "m.onnx").classify_batch(textures(np.pi / 2))
+        answered_rightly = np.mean([p.label for p in turned] == np.array(labels))
+        assert card.recipe["rotate"] == (rotate is None)
+        assert answered_rightly > 0.85 if rotate is None else answered_rightly < 0.5

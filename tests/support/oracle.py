@@ -44,3 +44,21 @@ def balanced_features(image, cell=4):
 def yat(z, centres, bias, epsilon):
     """[N, axis] and [P, axis] to [N, P]."""
     return (z @ centres.T + bias) ** 2 / (((z[:, None] - centres) ** 2).sum(axis=2) + epsilon)
+
+
+def scores(features, weights, card):
+    """[N, class], from a model file's named weights, with no rounding of φ or z."""
+
+    def matrix(name):
+        return weights[name].astype(float) * weights.get(f"{name}.scales", 1)
+
+    centred = features - weights["embedding.mean"]
+    if "embedding.scale" in weights:
+        z, bias = centred * weights["embedding.scale"], 0.5
+    else:
+        z, bias = centred @ matrix("embedding.axes"), 1
+        z /= np.linalg.norm(z, axis=1, keepdims=True)
+    kernel = yat(z, matrix("prototypes").T, bias, card.recipe["epsilon"])
+    if card.recipe["vote"] == "weighted":
+        return kernel @ weights["vote.weights"]  # less the offsets, which have no slope
+    return np.maximum.reduceat(kernel, np.cumsum([0, *card.prototypes[:-1]]), axis=1)

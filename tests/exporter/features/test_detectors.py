@@ -107,3 +107,11 @@ def test_a_hue_fires_its_own_detector():
         "red",
         "brightness",
     }
+
+
+def test_coarse_detectors_see_the_frame_at_half_its_size(images):
+    doubled = images[:2].repeat(2, axis=1).repeat(2, axis=2)
+    both = Detectors(Framing("object", 56, 56), 8, has_coarse=True)
+    coarse = np.split(features_of(both.runner()(doubled)), 2, axis=1)[1]
+    np.testing.assert_allclose(coarse, features("balanced", (28, 28))(images[:2]), atol=1e-5)
+    assert both.channels[13] == "coarse edge 0°"
