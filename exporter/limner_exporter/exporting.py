@@ -45,7 +45,7 @@ def export(
     vote: Vote | None = None,
     limit: int | None = None,
     seed: int = 0,
-    mirror: bool = False,
+    mirror: bool | None = None,
     rotate: bool | None = None,
     smooth: float | None = None,
     size: int | tuple[int, int] | None = None,

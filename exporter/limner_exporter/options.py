@@ -31,7 +31,7 @@ class Options:
     vote: Vote | None = None
     limit: int | None = None
     seed: int = 0
-    mirror: bool = False
+    mirror: bool | None = None
     rotate: bool | None = None
     smooth: float | None = None
     size: tuple[int, int] | None = None  # height, width

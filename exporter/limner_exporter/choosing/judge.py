@@ -23,6 +23,7 @@ from limner_exporter.progress import stage
 from limner_exporter.views.perturbing import turned
 
 _MIN_IMAGES = 20  # fewer cannot tell one candidate from another
+_NO_COST = 0.01  # in log loss: about a third of a point of accuracy
 _AXES = 200
 _REGULARISATION = 0.1
 
@@ -44,7 +45,7 @@ class Judge:
         """The first, unless another beats it by more than chance."""
         if len(candidates) == 1 or not self._can_tell:
             return candidates[0]
-        losses = [self._losses(each, 1) for each in stage("Choosing the settings", candidates)]
+        losses = [self._losses(each) for each in stage("Choosing the settings", candidates)]
         winners = [
             (challenger.mean(), place)
             for place, challenger in enumerate(losses)
@@ -55,7 +56,16 @@ class Judge:
     def turning_is_free(self, feature_map: FeatureMap) -> bool:
         if not self._can_tell:
             return False
-        return self._lead(self._losses(feature_map, 1), self._losses(feature_map, 4)) < 1
+        framing, run = feature_map.framing, feature_map.runner()
+        turns = (turned(self._framed(framing), framing, quarters) for quarters in range(4))
+        return self.copies_are_free([features_of(run(images)) for images in turns])
+
+    def copies_are_free(self, views: Sequence[Floats]) -> bool:
+        """`views` holds the features of the survey's pictures, then those of each kind of copy."""
+        if not self._can_tell:
+            return False
+        cost = self._losses_from(views).mean() - self._losses_from(views[:1]).mean()
+        return bool(cost < _NO_COST)
 
     def _lead(self, losses: Doubles, others: Doubles) -> float:
         """In standard errors. Near-copies win and lose together, so a group counts once."""
@@ -67,20 +77,22 @@ class Judge:
     def _frame(self, framing: Framing) -> Pixels:
         return prepare(self._survey.pictures, framing).framed
 
-    def _held_out_losses(self, feature_map: FeatureMap, turns: int) -> Doubles:
+    def _held_out_losses(self, feature_map: FeatureMap) -> Doubles:
+        measurements = feature_map.runner()(self._framed(feature_map.framing))
+        return self._losses_from([features_of(measurements)])
+
+    def _losses_from(self, views: Sequence[Floats]) -> Doubles:
         """Kernel ridge regression with each image as a prototype.
 
-        A kernel that is averaged over `turns` quarter turns stands for training on them all.
+        A kernel that is averaged over an image's views stands for training on them all.
         """
-        survey, framing, run = self._survey, feature_map.framing, feature_map.runner()
-        framed = self._framed(framing)
-        views = [features_of(run(turned(framed, framing, turn))) for turn in range(turns)]
+        survey, count = self._survey, len(views)
         principal = Principal.of(np.concatenate(views), _AXES)
         embed = Projection(principal.mean, principal.whitening(OnSphere.whitening)).runner()
         points = list(map(embed, views))
         prototypes = Prototypes(np.concatenate(points).T, np.zeros(0, int), bias=1, epsilon=1)
-        kernels = (prototypes.kernel_of(z).reshape(len(z), turns, -1).mean(1) for z in points)
-        kernel = reduce(np.add, kernels) / turns
+        kernels = (prototypes.kernel_of(z).reshape(len(z), count, -1).mean(1) for z in points)
+        kernel = reduce(np.add, kernels) / count
         scores = held_out_scores(kernel, survey.classes, survey.groups)
         return fit_sharpness(scores[self._is_judged], survey.classes[self._is_judged])[1]
 

@@ -1,19 +1,22 @@
 """A first look at a sample of the training pictures."""
 
-import contextlib
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from PIL import Image
 
 from limner.arrays import Indices, Pixels
+from limner.cpus import available_cpus
 from limner.errors import UnreadableImageError
 from limner.images.depth import find_bits
 from limner.images.framing import Framing
 from limner.images.locating import locate
 from limner.images.preparing import read_picture
+from limner.images.sources import ImageSource
 from limner_exporter.datasets import Dataset
 from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.errors import DataError
@@ -54,15 +57,11 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
     rng = np.random.default_rng(seed)
     sample = _sample(dataset, rng)
     working = replace(_WORKING, bits=find_bits(dataset.take(sample).images))
-    pictures, rows, sizes = [], [], []
-    for row in stage("Looking at the images", sample.tolist()):
-        with contextlib.suppress(UnreadableImageError):  # named later, when all are framed
-            picture = read_picture(dataset.images[row], working)
-            sizes.append(picture.size)
-            picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
-            pictures.append(np.asarray(picture))
-            rows.append(row)
-    if not pictures:
+    with ThreadPoolExecutor(available_cpus()) as pool:
+        looks = pool.map(partial(_look, working), dataset.take(sample).images)
+        looks = stage("Looking at the images", looks, len(sample))
+        seen = [(row, *look) for row, look in zip(sample.tolist(), looks, strict=True) if look]
+    if not seen:
         try:
             read_picture(dataset.images[sample[0]], working)
         except UnreadableImageError as error:
@@ -70,6 +69,7 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
                 f"no image can be read; the first is {dataset.image_name(sample[0])}: {error}"
             ) from None
 
+    rows, pictures, sizes = map(list, zip(*seen, strict=True))
     some = [pictures[row] for row in rng.permutation(len(pictures))[:_LOOKED_AT]]
     levels, spans = [], []
     for pixels in some:
@@ -92,6 +92,17 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
         background="light" if levels and np.median(levels) > 127 else "dark",
         span=float(np.median(spans or [1])),
     )
+
+
+def _look(working: Framing, image: ImageSource) -> tuple[Pixels, tuple[int, int]] | None:
+    """A small copy of a picture, and its size."""
+    try:
+        picture = read_picture(image, working)
+    except UnreadableImageError:  # named later, when all are framed
+        return None
+    size = picture.size
+    picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
+    return np.asarray(picture), size
 
 
 def _sample(dataset: Dataset, rng: np.random.Generator) -> Indices:

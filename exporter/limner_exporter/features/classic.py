@@ -56,7 +56,7 @@ def choose(survey: Survey, options: Options) -> Choice:
         Classic(framing, cell, options.smooth or 0.0)
         for framing in framings(survey, replace(options, colour=False), [size])
     ]
-    return Choice(Judge(survey).best(candidates), options.mirror, bool(options.rotate))
+    return Choice(Judge(survey).best(candidates), bool(options.mirror), bool(options.rotate))
 
 
 PRESET = Preset(choose, symmetric_views, Standardised(prototypes_a_class=20), vote="nearest")

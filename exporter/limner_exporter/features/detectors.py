@@ -84,7 +84,7 @@ def choose(survey: Survey, options: Options, object_banks: BankMakers) -> Choice
         sigma = min(best.framing.height, best.framing.width) * _SMOOTHING
         best = judge.best([best, replace(best, smooth=sigma)])
     rotate = judge.turning_is_free(best) if options.rotate is None else options.rotate
-    return Choice(replace(best, object_banks=object_banks), options.mirror, rotate)
+    return Choice(replace(best, object_banks=object_banks), bool(options.mirror), rotate)
 
 
 def _detailed(plain: Detectors, survey: Survey) -> Iterator[Detectors]:

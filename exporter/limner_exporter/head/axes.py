@@ -28,6 +28,9 @@ class Principal(NamedTuple):
         mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
         centred = features - mean
         count = max(2, min(count, len(features) - 1))
+        if count < len(features) < len(mean):  # the smaller product has the same variances
+            mixes, variances = _leading_axes(centred @ centred.T / len(features), count)
+            return cls(mean, normalize(centred.T @ mixes, axis=0), variances)
         return cls(mean, *_leading_axes(centred.T @ centred / len(features), count))
 
     def whitening(self, power: float) -> Floats:

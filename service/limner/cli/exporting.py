@@ -43,7 +43,9 @@ def _size(
 )
 @click.option("--limit", type=int, help="Use only this many training images.")
 @click.option("--seed", type=int, default=0)
-@click.option("--mirror", is_flag=True, help="A mirror image has the same class. Not for letters.")
+@click.option(
+    "--mirror/--no-mirror", default=None, help="A mirror image has the same class. Not for letters."
+)
 @click.option("--rotate/--no-rotate", default=None, help="A turned image has the same class.")
 @click.option(
     "--target-error",

@@ -14,6 +14,7 @@ from limner.results.table import Results
 _OUTPUTS = ("evidence", "runner_up", "maps", "features", "kernel", "votes")
 _SHOWN = 3
 _PIXELS_A_RUN = 100_000
+_CELLS_A_NETWORK_RUN = 8  # whatever the frame, which a network may enlarge
 
 
 class Explainer:
@@ -71,9 +72,9 @@ class Explainer:
         framing, numbers = self._card.framing, self._cell_numbers
         blank = framing.background_level if framing.mode == "object" else framed.mean(axis=(0, 1))
         cells = np.arange(numbers.max() + 1)
-        for some in np.array_split(
-            cells, min(len(cells), 1 + len(cells) * numbers.size // _PIXELS_A_RUN)
-        ):
+        is_network = self._card.recipe["features"] != "detectors"
+        step = _CELLS_A_NETWORK_RUN if is_network else max(1, _PIXELS_A_RUN // numbers.size)
+        for some in np.array_split(cells, -(-len(cells) // step)):
             batch = np.repeat(framed[None], 1 + len(some), axis=0)
             batch[1:][numbers == some[:, None, None]] = blank
             yield batch

@@ -34,7 +34,9 @@ def judge_of(images, labels, groups=None):
 def stripes(angles, frequencies, rng):
     rows, columns = np.indices((32, 32))
     along = np.multiply.outer(np.cos(angles), rows) + np.multiply.outer(np.sin(angles), columns)
-    waves = np.sin(along * np.reshape(frequencies, (-1, 1, 1)) + rng.uniform(0, 6, (len(angles), 1, 1)))
+    waves = np.sin(
+        along * np.reshape(frequencies, (-1, 1, 1)) + rng.uniform(0, 6, (len(angles), 1, 1))
+    )
     return 128 + 50 * waves + rng.uniform(-60, 60, waves.shape)
 
 
