@@ -31,7 +31,7 @@ class Answers:
     labels: list[str]  # the model's, then those that only the data has
     truth: Indices  # in `labels`
     outcome: Indices
-    best_guess: Indices  # -1 for an unreadable image
+    best_guess: Indices  # -1 for an unreadable image, or one that it was trained on
     confidence: Floats
     is_trained_on: Flags
     errors: dict[int, str]  # by row
@@ -75,7 +75,9 @@ def answer(model: Model, dataset: Dataset) -> Answers:
         if training and readable:
             sources = [images[row] for row in readable] if failures else images
             is_trained_on[readable] = training.hold(sources, framed)
-        results = model.run(framed).with_unreadable(failures)
+        # Training images are never measured, so they are not run, and get blank rows.
+        blank = failures | dict.fromkeys(np.flatnonzero(is_trained_on).tolist(), "")
+        results = model.run(framed[~is_trained_on[readable]]).with_unreadable(blank)
         best_guess = np.where(results.has(Outcome.UNREADABLE), -1, results.best_guess)
         return results.outcome, best_guess, results.confidence, is_trained_on
 

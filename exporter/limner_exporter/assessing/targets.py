@@ -19,13 +19,14 @@ def target_table(answers: Answers, rows: Indices, groups: Indices | None) -> lis
     eligible = rows[answers.is_familiar[rows]]
     # The images of a group are not independent, so one speaks for each.
     sample = eligible if groups is None else eligible[np.unique_all(groups[eligible]).indices]
-    table = []
+    table, least = [], 0.0  # no unpromised setting is laxer than that of the row above
     for target in _TARGETS:
         promised = threshold_for_error(is_right[sample], confidence[sample], target)
         if promised is None:
-            setting = _least_seen(is_right[eligible], confidence[eligible], target)
+            setting = _least_seen(is_right[eligible], confidence[eligible], target, least)
         else:
             setting = _rounded_up(np.array(promised)).item()
+        least = setting or least
         answered = eligible[confidence[eligible] >= np.float32(setting or 0)]
         table.append(
             {
@@ -39,10 +40,10 @@ def target_table(answers: Answers, rows: Indices, groups: Indices | None) -> lis
     return table
 
 
-def _least_seen(is_right: Flags, confidence: Floats, target: float) -> float | None:
+def _least_seen(is_right: Flags, confidence: Floats, target: float, least: float) -> float | None:
     """The least setting that meets the target here, with enough answers to expect a wrong one."""
     order = np.argsort(confidence)
-    settings = np.unique(_rounded_up(confidence.astype(np.float64)))
+    settings = np.unique(_rounded_up(confidence.astype(np.float64)).clip(least))
     declined = np.searchsorted(confidence[order], settings.astype(np.float32))
     wrong = np.r_[np.cumsum(~is_right[order][::-1])[::-1], 0][declined]
     met = settings[np.maximum(wrong, 1) <= target * (len(order) - declined)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image, ImageOps
 
-from limner.arrays import Pixels
+from limner.arrays import Indices, Pixels
 from limner.drawing.colours import INK, MUTED
 from limner.drawing.style import show_picture, styled_figure, wrapped
 from limner.model.file import ModelFile
@@ -17,18 +17,13 @@ _A_ROW, _PHOTOS_A_ROW, _PHOTO_SIDE = 20, 10, 96
 _WIDTH, _LABELS_WIDTH, _TITLE_HEIGHT = 12, 2.2, 0.9  # inches
 
 
-def draw_gallery(
-    file: ModelFile, pictures: Mapping[int, Pixels] | Pixels, output: FilePath
-) -> None:
+def draw_gallery(file: ModelFile, pictures: Mapping[int, Pixels], output: FilePath) -> None:
     """`pictures` are by prototype, and some may be missing."""
     card = file.card
     a_row = _PHOTOS_A_ROW if card.framing.width >= _PHOTO_SIDE else _A_ROW
-    by_number = pictures if isinstance(pictures, Mapping) else dict(enumerate(pictures))
     classes = np.split(np.arange(sum(card.prototypes)), np.cumsum(card.prototypes)[:-1])
-    rows = [
-        _spread([by_number[number] for number in own.tolist() if number in by_number], a_row)
-        for own in classes[:_MOST_ROWS]
-    ]
+    at_hand = list(pictures)
+    rows = [_row(pictures, np.intersect1d(own, at_hand), a_row) for own in classes[:_MOST_ROWS]]
     side = _SHEET_WIDTH // a_row
     height = len(rows) * (_WIDTH - _LABELS_WIDTH) / a_row + _TITLE_HEIGHT
     with styled_figure(_WIDTH, height, output, layout="constrained") as figure:
@@ -51,11 +46,15 @@ def draw_gallery(
         axes.annotate(note, (0, 1), (0, 7), "axes fraction", "offset points", color=MUTED, size=8.5)
 
 
-def _spread(pictures: list[Pixels], most: int) -> list[Pixels]:
+def _row(pictures: Mapping[int, Pixels], prototypes: Indices, most: int) -> list[Pixels]:
     """Several prototypes may have one picture, which is shown once."""
-    distinct = list({picture.tobytes(): picture for picture in pictures}.values())
-    count = min(len(distinct), most)
-    return [distinct[place * len(distinct) // count] for place in range(count)]
+    distinct: dict[bytes, Pixels] = {}
+    for prototype in np.random.default_rng(0).permutation(prototypes).tolist():
+        picture = pictures[prototype]
+        distinct[picture.tobytes()] = picture
+        if len(distinct) == most:
+            break
+    return list(distinct.values())
 
 
 def _sheet(rows: list[list[Pixels]], side: int) -> Pixels:

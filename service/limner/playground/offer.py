@@ -76,6 +76,7 @@ class Offer:
             "isForPhotos": is_for_photos,
             "isColour": framing.colour,
             "isSolid": is_solid,
+            "isCoarse": max(framing.height, framing.width) < _THUMBNAIL_SIDE // 2,
             "paper": "white" if is_for_photos or framing.background == "light" else "black",
             "shape": framing.width / framing.height,
             "brush": min(width, _THICKEST_LINE),

@@ -128,6 +128,7 @@ def test_each_target_setting_gives_its_row(model):
     met = [row for row in rows if row["min_confidence"] is not None]
     assert {row["is_promised"] for row in met} == {True, False}
     assert (rows[-1]["min_confidence"], rows[-1]["is_promised"]) == (None, False)
+    assert (settings := [row["min_confidence"] for row in met]) == sorted(settings)
     for row in met:
         strict = Model(model.file, min_confidence=row["min_confidence"])
         figures = evaluate(strict, SAMPLE).figures()

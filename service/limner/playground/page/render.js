@@ -50,6 +50,7 @@ export function showModels(models, chosen) {
 
 export function showModel(model, sampleButtons) {
   document.body.classList.toggle("is-for-photos", model.isForPhotos);
+  byId("output").classList.toggle("is-coarse", model.isCoarse);
   byId("ink").hidden = !model.isColour;
   byId("samples").replaceChildren(...sampleButtons);
   byId("no-samples").hidden = sampleButtons.length > 0;
