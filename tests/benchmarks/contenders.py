@@ -10,9 +10,11 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import grpc
+
 from tests.benchmarks.measuring import WORK
 from tests.support.environment import program, run
-from tests.support.servers import eventually, free_port, is_listening
+from tests.support.servers import Server, eventually, free_port, is_listening
 
 PEERS = Path(__file__).with_name("peers")
 _PACKAGES = {
@@ -53,16 +55,34 @@ def running(port, commands, pinned=False):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGINT)
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(8)
+                    process.wait(2)
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def empty_handler(models, kind, pinned):
-    port = free_port()
-    return running(
-        port, [[sys.executable, PEERS / "empty_server.py", kind, port]] * os.cpu_count(), pinned
-    )
+def empty_handler():
+    command = [sys.executable, PEERS / "empty_server.py", port := free_port()]
+    return running(port, [command] * os.cpu_count(), pinned=True)
+
+
+@contextmanager
+def limner(*arguments, checkout=None, **options):
+    """With its default workers. `checkout` is another version's folder."""
+    env = {"LIMNER_WORKERS": ""} | options.pop("env", {})
+    env |= {"PYTHONPATH": str(Path(checkout, "service"))} if checkout else {}
+    with Server(*arguments, env=env, **options) as server:
+        yield server.target, [server.process.pid]
+
+
+def first_reply(target, method, request):
+    """Waits until the server has started."""
+
+    def ask():
+        options = [("grpc.max_receive_message_length", -1)]
+        with grpc.insecure_channel(target, options) as channel, suppress(grpc.RpcError):
+            return [channel.unary_unary(method)(request, timeout=30)]
+
+    return eventually(ask, 120)[0]
 
 
 def pytriton(models, instances, queue_delay_us):

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tests.benchmarks.contenders import first_reply
 from tests.support.environment import program, run
 
 CLASSIFY = "/limner.v1.ClassifierService/Classify"
 INFER = "/inference.GRPCInferenceService/ModelInfer"
+_HEADERS = "-H", "content-type: application/grpc", "-H", "te: trailers"
 
 
 class Result(NamedTuple):
@@ -25,7 +27,7 @@ def h2load(target, method, request, in_flight, seconds, connections=8):
     connections = min(connections, in_flight)
     with tempfile.TemporaryDirectory() as folder:
         body, log = Path(folder, "body"), Path(folder, "log")
-        body.write_bytes(b"\0" + len(request).to_bytes(4, "big") + request)
+        body.write_bytes(_framed(request))
         flags = [
             f"-D{int(seconds * 1000)}ms",
             f"-c{connections}",
@@ -33,9 +35,8 @@ def h2load(target, method, request, in_flight, seconds, connections=8):
             f"-d{body}",
             f"--log-file={log}",
         ]
-        headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
         report = run(
-            program("h2load"), *flags, *headers, f"http://{target}{method}", timeout=seconds + 60
+            program("h2load"), *flags, *_HEADERS, f"http://{target}{method}", timeout=seconds + 60
         ).stdout
         latencies = np.loadtxt(log, usecols=2, ndmin=1) / 1000
     data = int(re.search(r"\((\d+)\) data", report)[1])
@@ -45,3 +46,29 @@ def h2load(target, method, request, in_flight, seconds, connections=8):
         len(latencies),
         data / len(latencies) - 5,
     )
+
+
+def checked_rate(server, method, request, in_flight, seconds, connections=8):
+    """Calls a second, each of which got a whole reply."""
+    (target, _), request = server, request.SerializeToString()
+    size = len(first_reply(target, method, request))
+    result = h2load(target, method, request, in_flight, seconds, connections)
+    assert result.reply_bytes >= 0.98 * size, "calls failed"
+    return result.rate
+
+
+def stream_rate(server, request, messages=5000):
+    """Messages a second on one stream."""
+    (target, _), request = server, request.SerializeToString()
+    size = len(_framed(first_reply(target, CLASSIFY, request)))
+    with tempfile.TemporaryDirectory() as folder:
+        (body := Path(folder, "body")).write_bytes(_framed(request) * messages)
+        url = f"http://{target}{CLASSIFY}Stream"
+        report = run(program("h2load"), "-n1", f"-d{body}", *_HEADERS, url, timeout=60).stdout
+    assert f"({size * messages}) data" in report, "messages failed"
+    took, unit = re.search(r"finished in ([\d.]+)(m?)s", report).groups()
+    return messages / float(took) * (1000 if unit else 1)
+
+
+def _framed(message):
+    return b"\0" + len(message).to_bytes(4, "big") + message

@@ -28,6 +28,12 @@ def side_by_side(actions, rounds=15, seconds=0.05):
     return {name: float(np.median(values)) for name, values in times.items()}
 
 
+def in_turns(measures, rounds):
+    """The median of each function's results. They take turns, so that noise falls on all alike."""
+    results = [[measure() for measure in measures.values()] for _ in range(rounds)]
+    return dict(zip(measures, np.median(results, axis=0), strict=True))
+
+
 def timed(action):
     started = time.perf_counter()
     return action(), time.perf_counter() - started

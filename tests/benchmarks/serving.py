@@ -1,20 +1,20 @@
 """limner, with its default settings, beside PyTriton, MLServer and an empty grpcio handler.
 
 Each peer's settings are tried on each load, and its best go on to rounds in which all take turns.
-Run train_networks first, for the two-convolution network.
+With BASELINE set to the folder of another checkout, that version of limner takes part too.
 """
 
 import asyncio
 import contextlib
+import itertools
 import os
 import time
 from collections import defaultdict
 from functools import partial
 
-import grpc
 import numpy as np
 
-from limner import AsyncClient
+from limner import AsyncClient, Model
 from limner.cpus import available_cpus
 from limner.drawing.colours import FAINT, FOR, INK, MUTED
 from limner.drawing.style import styled_figure
@@ -22,61 +22,52 @@ from limner.model.file import model_path
 from limner.server.protocols.open_inference.messages import message_class
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
-from limner_exporter.datasets import read_dataset
 from limner_exporter.datasets.fashion_mnist import LABELS
 from tests.benchmarks import contenders
 from tests.benchmarks.h2load import CLASSIFY, INFER, h2load
-from tests.benchmarks.measuring import WORK, cpu_seconds, family, megabytes, one_thread, table
-from tests.support.environment import ROOT
+from tests.benchmarks.measuring import cpu_seconds, family, megabytes, table
+from tests.support.environment import ROOT, SAMPLE
 from tests.support.open_inference import infer_request
-from tests.support.servers import Server, eventually
 
-ROUNDS, SECONDS = int(os.environ.get("ROUNDS", 5)), 1.0
-MODELS = {name: model_path(name) for name in ("fashion-classic", "fashion")}
-NETWORK = {"two-conv": WORK / "two-conv.onnx"}
+ROUNDS, SECONDS = int(os.environ.get("ROUNDS", 5)), 0.6
+BASELINE = os.environ.get("BASELINE")
+MODELS = {name: model_path(name) for name in ("fashion", "fashion-classic")}
 LOADS = {
     "A lone call": (1, 1),
     "1 image a call, 64 in flight": (1, 64),
     "64 images a call, 8 in flight": (64, 8),
 }
 LONE, SINGLES, BATCHES = LOADS
-IMAGES = read_dataset("fashion-mnist", "test").images[:64]
-GUESSES = {name: one_thread(path)(IMAGES)[0].argmax(1) for name, path in (MODELS | NETWORK).items()}
+IMAGES = np.load(SAMPLE)["test_images"][:64]
+GUESSES = {name: Model.load(name).run(IMAGES).best_guess for name in MODELS}
 SETTINGS = {
     "PyTriton": [
-        partial(contenders.pytriton, MODELS | NETWORK, *s)
-        for s in [(1, 0), (2, 0), (1, 1000), (2, 1000)]
+        partial(contenders.pytriton, MODELS, *s) for s in [(1, 0), (2, 0), (1, 1000), (2, 1000)]
     ],
     "MLServer": [partial(contenders.mlserver, MODELS, *s) for s in [(0, 0), (0, 64), (2, 0)]],
     "MLServer, a pinned copy a CPU": [partial(contenders.mlserver, MODELS, 0, 0, available_cpus())],
-    "Empty handler": [
-        partial(contenders.empty_handler, MODELS, kind, True) for kind in ("threads", "aio")
-    ],
+    "Empty handler": [contenders.empty_handler],
+    "limner": [contenders.limner],
+    **({"limner, baseline": [partial(contenders.limner, checkout=BASELINE)]} if BASELINE else {}),
 }
 
 
 def checked_request(contender, target, model, count):
     """The method, a request that is answered rightly, and the size of that answer."""
-    is_native = contender in ("limner", "Empty handler")
+    is_native = contender in ("limner", "limner, baseline", "Empty handler")
     if is_native:
         request = pb.ClassifyRequest(model=model, pixels=wire.pixels_message(IMAGES[:count]))
     else:
         request = infer_request(IMAGES[:count], model, {"scores": 0})
     method, request = CLASSIFY if is_native else INFER, request.SerializeToString()
-
-    def ask():
-        with grpc.insecure_channel(target) as channel, contextlib.suppress(grpc.RpcError):
-            return [channel.unary_unary(method)(request, timeout=10)]
-
-    (reply,) = eventually(ask, 90)
-    if contender == "limner":
-        guesses = [
-            LABELS.index(p.best_guess) for p in pb.ClassifyResponse.FromString(reply).predictions
-        ]
-    elif not is_native:
+    reply, expected = contenders.first_reply(target, method, request), GUESSES[model][:count]
+    if not is_native:
         (raw,) = message_class("ModelInferResponse").FromString(reply).raw_output_contents
-        guesses = np.frombuffer(raw, np.float32).reshape(count, 10).argmax(1)
-    assert contender == "Empty handler" or np.array_equal(guesses, GUESSES[model][:count])
+        assert (np.frombuffer(raw, np.float32).reshape(count, 10).argmax(1) == expected).all()
+    elif contender != "Empty handler":
+        predictions = pb.ClassifyResponse.FromString(reply).predictions
+        agreement = np.mean([LABELS.index(p.best_guess) for p in predictions] == expected)
+        assert agreement >= (1 if contender == "limner" else 0.8)  # a baseline has its own models
     return method, request, len(reply)
 
 
@@ -105,26 +96,23 @@ async def merged_singles(target, model):
         return sum(await asyncio.gather(*map(task, range(64)))) / SECONDS
 
 
-def line_up(stack, limner):
+def line_up(stack):
     """By model, load and contender: the server with the best settings for that load."""
+    started = {name: [stack.enter_context(s()) for s in each] for name, each in SETTINGS.items()}
+    for server in itertools.chain(started["PyTriton"], started["MLServer"]):
+        for model in MODELS:  # until they have all finished starting
+            checked_request("a peer", server[0], model, 1)
     servers = {}
-    for contender, settings in SETTINGS.items():
-        tried = [stack.enter_context(start()) for start in settings]
-        time.sleep(5)  # until they have all finished starting
-        models = {"PyTriton": MODELS | NETWORK, "Empty handler": list(MODELS)[:1]}.get(
-            contender, MODELS
-        )
-        for model in models:
-            for load in LOADS if model in MODELS else [BATCHES]:
-                rates = [
-                    measure(contender, server, model, load, SECONDS / 2)[0] for server in tried
-                ]
+    for contender, tried in (started | {"limner, Open Inference": started["limner"]}).items():
+        for model, load in itertools.product(MODELS, LOADS):
+            if contender != "Empty handler" or model == "fashion":
+                rates = [measure(contender, server, model, load, 0.4)[0] for server in tried]
                 servers[model, load, contender] = tried[np.argmax(rates)]
-    for model in MODELS:
-        for load in LOADS:
-            for door in ("limner", "limner, Open Inference"):
-                servers[model, load, door] = limner.target, [limner.process.pid]
     return servers
+
+
+def spread(rates):
+    return f"{np.median(rates):,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
 
 
 def report(results, merged):
@@ -138,51 +126,16 @@ def report(results, merged):
             for name, key in sorted(own.items(), key=lambda item: -medians[item[1]][0]):
                 (rate, p50, p99, cpu, memory), rates = medians[key], np.transpose(results[key])[0]
                 lead = min(peer[1] for peer in peers) / p50 if load == LONE else rate / best[load]
-                spread = f"{rate:,.0f} ({rates.min():,.0f} to {rates.max():,.0f})"
-                rows.append(
-                    [
-                        load,
-                        name,
-                        spread,
-                        f"{p50:.2f}",
-                        f"{p99:.2f}",
-                        f"{cpu:.0f}",
-                        f"{memory:.0f}",
-                        f"{lead:.2f}x",
-                    ]
-                )
-        rate = np.median(merged[model])
-        spread = f"{rate:,.0f} ({min(merged[model]):,.0f} to {max(merged[model]):,.0f})"
-        rows.append(
-            [
-                "Single images from 64 tasks",
-                "limner, `AsyncClient`",
-                spread,
-                *[""] * 4,
-                f"{rate / best[SINGLES]:.2f}x",
-            ]
-        )
+                figures = f"{p50:.2f}", f"{p99:.2f}", f"{cpu:.0f}", f"{memory:.0f}", f"{lead:.2f}x"
+                rows.append([load, name, spread(rates), *figures])
+        lead = f"{np.median(merged[model]) / best[SINGLES]:.2f}x"
+        client = "Single images from 64 tasks", "limner, `AsyncClient`"
+        figures = "Calls a second (range)", "p50, ms", "p99, ms", "CPU a call, µs", "MB", "Lead"
         table(
-            [
-                f"`{model}`",
-                "Server",
-                "Calls a second (range)",
-                "p50, ms",
-                "p99, ms",
-                "CPU a call, µs",
-                "MB",
-                "Lead",
-            ],
+            [f"`{model}`", "Server", *figures],
             *rows,
+            [*client, spread(merged[model]), *[""] * 4, lead],
         )
-    network, ours = (
-        medians["two-conv", BATCHES, "PyTriton"][0],
-        medians["fashion", BATCHES, "limner"][0],
-    )
-    print(
-        f"The two-convolution network on PyTriton: {network:.0f} batches a second; "
-        f"`fashion` is {ours / network:.1f}x that."
-    )
     return medians
 
 
@@ -190,7 +143,7 @@ def draw(medians):
     names = "limner", "limner, Open Inference", "PyTriton", "MLServer"
     with styled_figure(9, 2.1, str(ROOT / "docs/serving.png"), layout="constrained") as figure:
         for axes, load in zip(figure.subplots(1, 3, sharey=True), LOADS, strict=True):
-            values = [medians["fashion-classic", load, name][int(load == LONE)] for name in names]
+            values = [medians["fashion", load, name][int(load == LONE)] for name in names]
             bars = axes.barh(names, values, 0.65, color=[FOR, FOR, FAINT, FAINT])
             axes.bar_label(
                 bars, fmt="{:.2f}" if load == LONE else "{:,.0f}", padding=3, color=MUTED
@@ -204,13 +157,13 @@ def draw(medians):
 def main():
     results, merged = defaultdict(list), defaultdict(list)
     with contextlib.ExitStack() as stack:
-        limner = stack.enter_context(Server(f"--workers={available_cpus()}"))
-        servers = line_up(stack, limner)
+        servers = line_up(stack)
+        target = servers["fashion", LONE, "limner"][0]
         for _ in range(ROUNDS):
             for (model, load, contender), server in sorted(servers.items()):
                 results[model, load, contender].append(measure(contender, server, model, load))
             for model in MODELS:
-                merged[model].append(asyncio.run(merged_singles(limner.target, model)))
+                merged[model].append(asyncio.run(merged_singles(target, model)))
     draw(report(results, merged))
 
 

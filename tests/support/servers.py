@@ -89,7 +89,9 @@ class Server:
                 stderr=log,
                 env=os.environ | variables | (env or {}),
             )
-        eventually(lambda: self.process.poll() is not None or '"Ready"' in self._log.read_text())
+        eventually(
+            lambda: self.process.poll() is not None or '"Ready"' in self._log.read_text(), 600
+        )
         assert self.process.poll() is None, self._log.read_text()
         (ready,) = (line for line in self.logs() if line["message"] == "Ready")
         self.target, self.metrics_address = ready["grpc"], ready["metrics"]

@@ -1,6 +1,6 @@
 """An MLServer runtime that calls onnxruntime."""
 
-import onnxruntime
+from answering import answerer
 from mlserver import MLModel
 from mlserver.codecs import NumpyCodec
 from mlserver.types import InferenceResponse
@@ -8,15 +8,12 @@ from mlserver.types import InferenceResponse
 
 class OnnxModel(MLModel):
     async def load(self):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(self.settings.parameters.uri, options)
+        self._answer = answerer(self.name, self.settings.parameters.uri)
         return True
 
     async def predict(self, payload):
-        (scores,) = self._session.run(
-            ["scores"], {"images": NumpyCodec.decode_input(payload.inputs[0])}
-        )
+        (tensor,) = payload.inputs
+        batch = list(tensor.data) if tensor.datatype == "BYTES" else NumpyCodec.decode_input(tensor)
         return InferenceResponse(
-            model_name=self.name, outputs=[NumpyCodec.encode_output("scores", scores)]
+            model_name=self.name, outputs=[NumpyCodec.encode_output("scores", self._answer(batch))]
         )

@@ -3,20 +3,18 @@
 import sys
 
 import numpy as np
-import onnxruntime
+from answering import answerer
 from pytriton.decorators import batch
 from pytriton.model_config import DynamicBatcher, ModelConfig, Tensor
 from pytriton.triton import Triton, TritonConfig
 
 
-def instance(path):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options)
+def instance(name, path):
+    answer = answerer(name, path)
 
     @batch
     def infer(images):
-        return {"scores": session.run(["scores"], {"images": images})[0]}
+        return {"scores": answer(images.ravel() if images.dtype == object else images)}
 
     return infer
 
@@ -32,12 +30,15 @@ def main(port, instances, delay, *models):
     )
     with Triton(config=config) as triton:
         for name, path in (model.split("=") for model in models):
+            kind, shape = (object, (1,)) if name.startswith("files") else (np.uint8, (28, 28))
             triton.bind(
                 name,
-                [instance(path) for _ in range(int(instances))],
-                inputs=[Tensor(name="images", dtype=np.uint8, shape=(28, 28))],
-                outputs=[Tensor(name="scores", dtype=np.float32, shape=(10,))],
-                config=ModelConfig(max_batch_size=256, batcher=DynamicBatcher(int(delay))),
+                [instance(name, path) for _ in range(int(instances))],
+                inputs=[Tensor(name="images", dtype=kind, shape=shape)],
+                outputs=[Tensor(name="scores", dtype=np.float32, shape=(-1,))],
+                config=ModelConfig(
+                    max_batch_size=1 if kind is object else 256, batcher=DynamicBatcher(int(delay))
+                ),
             )
         triton.serve()
 
