@@ -5,7 +5,8 @@ model records each training image's, and that of its frame, which survives a los
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 
 from limner.arrays import Indices, Pixels
 from limner.errors import UnreadableImageError
+from limner.images.framing import Framing
+from limner.images.preparing import prepare_one
 from limner.images.sources import ImageSource, file_or_pixels
 from limner.model.file import EXEMPLARS_KEY, TRAINING_KEY, ModelFile
 from limner_exporter.datasets import Dataset
 from limner_exporter.errors import DataError
-from limner_exporter.loading import frame_dataset
-from limner_exporter.progress import log
+from limner_exporter.progress import log, stage
 
 DIGEST = np.dtype(">u8")
 
@@ -65,31 +67,45 @@ class TrainingImages:
         return np.asarray((self.digests[places] == wanted).any(axis=0))
 
 
-def find_pictures(file: ModelFile, dataset: Dataset) -> dict[int, Pixels]:
+class _FoundPictures(Mapping[int, Pixels]):
+    """Framed when asked for, as thousands of photos' frames would take gigabytes."""
+
+    def __init__(self, images: dict[int, ImageSource], framing: Framing) -> None:
+        self._images, self._framing = images, framing
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._images)
+
+    def __getitem__(self, prototype: int) -> Pixels:
+        try:
+            return prepare_one(self._images[prototype], self._framing)
+        except UnreadableImageError:  # moved or changed since it was found
+            raise KeyError(prototype) from None
+
+
+def find_pictures(file: ModelFile, dataset: Dataset) -> Mapping[int, Pixels]:
     """Each prototype's framed picture, as far as the data set holds them."""
-    wanted = _attached(file, EXEMPLARS_KEY).reshape(-1, 2)
-    if not len(wanted):
+    wanted, framing = _attached(file, EXEMPLARS_KEY).reshape(-1, 2).tolist(), file.card.framing
+    if not wanted:
         raise DataError(f"{file.name} has no record of its training images; export it again")
-    sources = digests_of(dataset.images)
-    if np.isin(wanted[:, 0], sources).all():  # then only those files need decoding
-        rows = np.flatnonzero(np.isin(sources, wanted[:, 0]))
-        dataset, sources = dataset.take(rows), sources[rows]
-    framed, readable = frame_dataset(dataset, file.card.framing)
-    places = {
-        digest: place
-        for digests in (digests_of(framed), sources[readable])
-        for place, digest in enumerate(digests.tolist())
-    }
+    rows = {digest: row for row, digest in enumerate(digests_of(dataset.images).tolist())}
+    if any(source not in rows for source, _ in wanted):  # a converted file is known by its frame
+        for row, image in enumerate(stage("Framing the images", dataset.images, len(dataset))):
+            with suppress(UnreadableImageError):
+                rows[digests_of([prepare_one(image, framing)]).item()] = row
     found = {
-        prototype: framed[place]
-        for prototype, (source, frame) in enumerate(wanted.tolist())
-        if (place := places.get(source, places.get(frame))) is not None
+        prototype: dataset.images[place]
+        for prototype, (source, frame) in enumerate(wanted)
+        if (place := rows.get(source, rows.get(frame))) is not None
     }
     if not found:
         raise DataError(f"this data holds none of the pictures that {file.name} was built from")
     if len(found) < len(wanted):
         log.warning("The data lacks the pictures of %d prototypes", len(wanted) - len(found))
-    return found
+    return _FoundPictures(found, framing)
 
 
 def _attached(file: ModelFile, key: str) -> Digests:
