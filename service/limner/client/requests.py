@@ -1,6 +1,5 @@
 """Turns a batch of any mix of images into requests within the limits, and collects the replies."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
@@ -43,7 +42,9 @@ class Requests:
         check_top_k(top_k)
         model, timeout = model or self._model, self.timeout if timeout is None else timeout
         fields = {"model": model, "top_k": min(top_k, MAX_TOP_ENTRIES), **self._thresholds}
-        return Batch(array_or_list(images), fields, timeout, self._paces[model], width)
+        pace = self._paces[model]
+        pace.forget_if_old()
+        return Batch(array_or_list(images), fields, timeout, pace, width)
 
     def explain(self, image: ImageSource, model: str) -> pb.ExplainRequest:
         content, _ = _sendable(image)
@@ -83,9 +84,12 @@ class Batch:
         return len(message.positions) == len(self.predictions)
 
     def record(self, message: Message, reply: pb.ClassifyResponse, sent_at: float) -> None:
-        self.pace.learn(len(message.positions), time.monotonic() - sent_at, self.timeout)
+        ran = 0  # an unreadable image says nothing of the model's pace
         for position, found in zip(message.positions, wire.predictions_from(reply), strict=True):
             self.predictions[position] = found
+            ran += not found.error
+        if ran:
+            self.pace.learn(reply.model_version, ran, sent_at, self.timeout)
 
     def _seconds_a_message(self) -> float:
         return self.pace.seconds_a_message(self.timeout, self._width())

@@ -87,10 +87,11 @@ class Retries:
             balancer.avoid(link)
         if self._give_up_at is None:
             patience = _PATIENCE_SECONDS if balancer.has_answered else _FIRST_PATIENCE_SECONDS
-            self._give_up_at = min(now + patience, self.deadline)
+            self._give_up_at = now + patience
         pause = self._pause * random.uniform(0.8, 1.2)
         is_hopeless = balancer.is_closed or (is_cut_off and self._was_cut_off)
-        if code not in self._codes or is_hopeless or now + 2 * pause > self._give_up_at:
+        is_too_late = now > self._give_up_at or now + 2 * pause > self.deadline
+        if code not in self._codes or is_hopeless or is_too_late:
             raise ServiceError(balancer.name, code, details) from None
         self._was_cut_off |= is_cut_off
         self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)

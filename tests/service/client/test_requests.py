@@ -1,6 +1,6 @@
 """How a batch is split. The replies are made up, so that they can take any time."""
 
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,21 +8,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from limner.client import pacing
 from limner.client.requests import Requests
 from limner.v1 import classifier_pb2 as pb
 from tests.support.environment import SNEAKER
 from tests.support.pictures import encoded
 
-WIDTH = 4
+WIDTH, NOW = 4, 1000.0
 PIXELS = np.zeros((3000, 8, 8), np.uint8)
 
 
-def sizes(requests, images, seconds_an_image, round_trip=0.0):
+@pytest.fixture(autouse=True)
+def stopped_clock(monkeypatch):
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: NOW))
+
+
+def sizes(requests, images, seconds_an_image, round_trip=0.0, version="a", error=""):
     batch, sent = requests.batch(images, (0, "", None), lambda: WIDTH), []
     for message in batch.messages():
         count = len(message.positions)
-        reply = pb.ClassifyResponse(predictions=[{"outcome": pb.OUTCOME_ANSWERED}] * count)
-        batch.record(message, reply, time.monotonic() - round_trip - count * seconds_an_image)
+        prediction = {
+            "outcome": pb.OUTCOME_UNREADABLE if error else pb.OUTCOME_UNSURE,
+            "error": error,
+        }
+        reply = pb.ClassifyResponse(predictions=[prediction] * count, model_version=version)
+        batch.record(message, reply, NOW - round_trip - count * seconds_an_image)
         sent.append(list(message.positions))
     assert sorted(position for each in sent for position in each) == list(range(len(images)))
     return list(map(len, sent))
@@ -54,3 +64,13 @@ def test_a_model_that_has_become_slow_gets_small_messages_again():
     requests = Requests("", 30)
     sizes(requests, PIXELS, 1e-5)
     assert max(sizes(requests, PIXELS, 0.02)[1:]) <= 50
+
+
+def test_a_quick_reply_is_no_guide_if_it_is_old_unreadable_or_another_versions(monkeypatch):
+    requests = Requests("", 30)
+    sizes(requests, PIXELS[:5], 1e-5, error="not an image")
+    assert sizes(requests, PIXELS, 1e-5)[0] == 125
+    sizes(requests, PIXELS[:1], 0.05, version="b")
+    assert sizes(requests, PIXELS, 1e-5, version="b")[0] <= 125
+    monkeypatch.setattr(pacing.time, "monotonic", lambda: NOW + 60)
+    assert sizes(requests, PIXELS, 1e-5, version="b")[0] == 125
