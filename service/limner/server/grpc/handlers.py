@@ -13,7 +13,6 @@ from google.protobuf.message import DecodeError
 from limner.server.core.calls import Call
 from limner.server.core.service import Service
 from limner.server.errors import (
-    CallerLeftError,
     DrainingError,
     OverloadedError,
     RefusalError,
@@ -116,14 +115,13 @@ class Handlers:
             while True:
                 try:
                     backlog = _Backlog(method, reader)
-                except CallerLeftError:  # between messages, which is how many streams end
-                    return
                 except RefusalError as refusal:
                     refuse(refusal)
                 if not backlog:
                     return
                 while backlog:
-                    yield from backlog.answer_some(self._call(name, route, context))
+                    call = self._call(name, route, context)
+                    yield from self.intake.send(backlog.answer_some(call), context)
         finally:
             self.intake.close_stream(reader)
 

@@ -14,7 +14,7 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import grpc
 
@@ -22,7 +22,6 @@ from limner.limits import MAX_MESSAGE_BYTES
 from limner.server.errors import (
     BadRequestError,
     CallerLeftError,
-    DrainingError,
     OverloadedError,
     RefusalError,
 )
@@ -36,6 +35,7 @@ _EXPECTED_BYTES = 4 * MAX_MESSAGE_BYTES  # of all the streams that have a turn
 # A stream that has sent no message for so long is taken to be idle, and loses its turn: in a quiet
 # worker, and in one whose memory is growing.
 _SILENT_SECONDS, _TRANSFER_SECONDS = 0.5, 3
+_LONGEST_WAIT_SECONDS = 20  # for a turn
 _SLOW_SECONDS = 0.05  # a small message has arrived by then
 
 
@@ -77,7 +77,7 @@ class Reader:
                 self._inbox.put(None)
                 break
             messages.append(message)
-        if self.failure and not (messages and isinstance(self.failure, DrainingError)):
+        if self.failure:
             raise self.failure
         return messages
 
@@ -94,6 +94,9 @@ class Reader:
                 self._is_over, self.failure = True, failure
                 self._inbox.put(None)
                 self._answered.notify()
+
+    def cancel(self) -> None:
+        self.end(OverloadedError("too many large messages are arriving at once; retry later"))
 
     def read(self) -> None:
         try:
@@ -133,6 +136,7 @@ class Intake:
     def __init__(self, threads: HandlerThreads) -> None:
         self._threads = threads
         self._own_reads: dict[grpc.ServicerContext, float] = {}  # since when
+        self._large_replies: dict[grpc.ServicerContext, float] = {}
         self._single_reads: set[Reader] = set()
         self.streams: set[Reader] = set()
         self._turns = threading.Lock()
@@ -157,7 +161,7 @@ class Intake:
         if message is None:
             raise BadRequestError("the call has no request message")
         if len(message) > _SMALL_BYTES:
-            self.note_growth()
+            self._small_in_crowd = 0
         elif is_crowded:
             self._small_in_crowd, self._crowded_at = self._small_in_crowd + 1, now
         return message
@@ -183,8 +187,11 @@ class Intake:
         """Waits long only while large messages may really be arriving."""
         asked_at = time.monotonic()
         with self._turns:
-            while (now := time.monotonic()) < max(asked_at, self._grew_at) + _SILENT_SECONDS:
+            while True:
+                now = time.monotonic()
                 is_growing = now < self._grew_at + _SILENT_SECONDS
+                if now > asked_at + (_LONGEST_WAIT_SECONDS if is_growing else _SILENT_SECONDS):
+                    break
                 idle_before = now - (_TRANSFER_SECONDS if is_growing else _SILENT_SECONDS)
                 expected = sum(
                     other.expected_bytes
@@ -196,23 +203,39 @@ class Intake:
                 time.sleep(0.005)
             reader.reading_since = time.monotonic()
 
+    def send(self, replies: list[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        """A stream's replies. A caller that does not read a large one leaves it in memory."""
+        if len(replies[0]) > _SMALL_BYTES:
+            self._large_replies[context] = time.monotonic()
+        try:
+            yield from replies
+        finally:
+            self._large_replies.pop(context, None)
+
     def note_growth(self) -> None:
         self._grew_at, self._small_in_crowd = time.monotonic(), 0
 
     def shed(self, is_urgent: bool) -> None:
         """Refuses some of the calls that may be filling memory, the likeliest first."""
         streams = _suspects(self.streams)[::-1]  # the longest reads are the idle ones
-        large = [reader for reader in streams if reader.expected_bytes > _SMALL_BYTES]
-        readers = _suspects(self._single_reads) + large
-        if not readers:
-            now, reads = time.monotonic(), list(self._own_reads.items())
-            slow = [context for context, since in reads if now - since > _SLOW_SECONDS]
-            spared = 0 if is_urgent and not streams else _OWN_READS
-            for context in slow[: max(0, min(len(slow) - spared, 1 + len(slow) // 8))]:
-                context.cancel()
-            readers = streams if is_urgent and len(slow) <= spared else []
-        for reader in readers[: 1 + len(readers) // 8]:
-            reader.end(OverloadedError("too many large messages are arriving at once; retry later"))
+        own_reads = _older_than(_SLOW_SECONDS, self._own_reads)
+        kinds: list[Sequence[Reader | grpc.ServicerContext]] = [
+            _older_than(_TRANSFER_SECONDS, self._large_replies),
+            _suspects(self._single_reads),
+            own_reads[:-_OWN_READS],
+            [reader for reader in streams if reader.expected_bytes > _SMALL_BYTES],
+            *([list(self._large_replies), streams, own_reads] if is_urgent else []),
+        ]
+        victims = next(filter(None, kinds), [])
+        for victim in victims[: 1 + len(victims) // 8]:
+            victim.cancel()
+
+
+def _older_than(
+    seconds: float, since: dict[grpc.ServicerContext, float]
+) -> list[grpc.ServicerContext]:
+    before = time.monotonic() - seconds
+    return [context for context, began in list(since.items()) if began < before]
 
 
 def _suspects(readers: set[Reader]) -> list[Reader]:
