@@ -27,7 +27,7 @@ def audit(
     image_folder: str | os.PathLike[str] | None = None,
 ) -> Audit:
     """`data` is the DATA of `limner export`, or a folder with no labels. Changes no file."""
-    options = Options(features=os.fspath(features), provider=provider, rotate=False)
+    options = Options(features=os.fspath(features), provider=provider, mirror=False, rotate=False)
     find_preset(options)  # fails before the data is read
     collection = read_collection(data, label_column=label_column, image_folder=image_folder)
     dataset = collection.dataset
