@@ -44,6 +44,12 @@ def test_a_changed_photo_joins_its_original_and_no_other(photos, rng, change):
     assert np.mean(originals == changed) >= 0.95
 
 
+def test_a_copy_with_burnt_out_highlights_joins_its_original(photos):
+    burnt = [photo.point(lambda level: min(255, int(1.9 * level))) for photo in photos]
+    originals, changed = groups_of(photos + burnt).reshape(2, -1)
+    assert np.mean(originals == changed) >= 0.95
+
+
 def test_garments_stay_apart_and_their_copies_join_them(sample, rng):
     images, labels = sample["train_images"][:400], sample["train_labels"][:400]
     assert len(set(groups_of(images, labels))) >= 390

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limner.arrays import Floats, Pixels
 from limner_exporter.choosing.copies.warps import (
@@ -96,7 +97,16 @@ def _linearise(fixed: Floats, slopes: Floats, coarse: float) -> tuple[Floats, Fl
 
 def _mismatch(fixed: Floats, moved: Floats, weights: Floats, coarse: float) -> Floats:
     shared = weights * disc(fixed.shape[-1])
-    first, second = (unit((p - blur_within(p, shared, coarse)) * shared) for p in (fixed, moved))
+    pair = _in_tones_of(moved, fixed, shared > 0), moved
+    first, second = (unit((p - blur_within(p, shared, coarse)) * shared) for p in pair)
     overlaps = shared.sum(axis=(1, 2)) >= _LEAST_OVERLAP * disc(fixed.shape[-1]).sum()
     mismatch: Floats = (1 - np.einsum("ij,ij->i", first, second) * overlaps).clip(0, 1)
     return mismatch
+
+
+def _in_tones_of(models: Floats, pictures: Floats, is_shared: NDArray[np.bool_]) -> Floats:
+    """Gives each picture its model's histogram, since brightening burns out highlights."""
+    tones, own = (np.where(is_shared, p, -1).reshape(len(p), -1) for p in (models, pictures))
+    toned = np.empty_like(own)
+    np.put_along_axis(toned, own.argsort(axis=1), np.sort(tones, axis=1), axis=1)
+    return toned.reshape(pictures.shape)
