@@ -29,7 +29,7 @@ from tests.benchmarks.measuring import cpu_seconds, family, megabytes, table
 from tests.support.environment import ROOT, SAMPLE
 from tests.support.open_inference import infer_request
 
-ROUNDS, SECONDS = int(os.environ.get("ROUNDS", 5)), 0.6
+ROUNDS, SECONDS = int(os.environ.get("ROUNDS", 5)), 0.5
 BASELINE = os.environ.get("BASELINE")
 MODELS = {name: model_path(name) for name in ("fashion", "fashion-classic")}
 LOADS = {
@@ -106,7 +106,8 @@ def line_up(stack):
     for contender, tried in (started | {"limner, Open Inference": started["limner"]}).items():
         for model, load in itertools.product(MODELS, LOADS):
             if contender != "Empty handler" or model == "fashion":
-                rates = [measure(contender, server, model, load, 0.4)[0] for server in tried]
+                seconds = 0.4 if len(tried) > 1 else 0.1  # only to warm it up
+                rates = [measure(contender, server, model, load, seconds)[0] for server in tried]
                 servers[model, load, contender] = tried[np.argmax(rates)]
     return servers
 

@@ -125,6 +125,11 @@ def cap_memory(server, most_mib, has_ended):
     return peak
 
 
+def cause(code, start, end, outages):
+    was_harmed = any(start < until and end > since for since, until in outages)
+    return "cut off with its worker" if was_harmed and code in CUT_OFF else code
+
+
 def main(seconds=600):
     WORK.mkdir(parents=True, exist_ok=True)
     kinds, has_ended = traffic(), threading.Event()
@@ -142,25 +147,23 @@ def main(seconds=600):
             has_ended.set()
             reloads, outages, peak, *_ = (chore.result() for chore in chores)
             restarts = server.metric("worker_restarts_total")
-            counted = server.metric("requests_total", code="RESOURCE_EXHAUSTED")
+            refused = server.metric("requests_total", code="RESOURCE_EXHAUSTED")
+            cancelled = server.metric("requests_total", code="CANCELLED")
             faults = server.metric("requests_total", code="INTERNAL")
 
     table(["Calls", "Results"], *([name, dict(kind.results)] for name, kind in kinds.items()))
     failures = [failure for kind in kinds.values() for failure in kind.failures]
-    refused = sum(code == "RESOURCE_EXHAUSTED" for code, *_ in failures)
-    cut_off = sum(
-        code in CUT_OFF and any(start < until and end > since for since, until in outages)
-        for code, start, end in failures
-    )
+    causes = Counter(cause(*failure, outages) for failure in failures)
     print(
         f"{reloads} rewrites of the file; {len(outages)} workers frozen or killed, each replaced "
         f"within {max(until - since for since, until in outages):.0f} s; {restarts:.0f} restarts. "
-        f"Of {len(failures)} failures, {refused} were refusals ({counted:.0f} in the metrics) and "
-        f"{cut_off} were cut off with their worker. Peak: {peak - at_rest:.0f} MiB beyond rest."
+        f"Failures: {dict(causes)}. Peak: {peak - at_rest:.0f} MiB beyond rest."
     )
     assert not any(kind.results["WRONG"] for kind in kinds.values())
-    assert (restarts, counted, faults) == (len(outages), refused, 0)
-    assert refused + cut_off == len(failures)
+    assert (restarts, faults) == (len(outages), 0)
+    assert causes.pop("RESOURCE_EXHAUSTED", 0) == refused
+    assert causes.pop("CANCELLED", 0) <= cancelled  # which also has those cut off
+    assert set(causes) <= {"cut off with its worker"}
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def memory_budget(max_queued_bytes: int) -> int:
 class Arrivals(Protocol):
     """The messages that a transport is receiving."""
 
+    is_tight: bool  # memory may soon run short
+
     def note_growth(self) -> None: ...
 
     def shed(self, is_urgent: bool) -> None: ...
@@ -59,6 +61,7 @@ class MemoryGuard:
             before, used = used, self._used()
             if used > before + _GROWTH_BYTES:
                 self._arrivals.note_growth()
+            self._arrivals.is_tight = used > self._budget / 3
             is_short = used > self._budget - _MARGIN
             if is_short or (used > _CALM_BYTES and time.monotonic() > tidied_at + _TIDYING_SECONDS):
                 _give_back_garbage()

@@ -3,8 +3,8 @@
 gRPC tells a message's size only once all of it has arrived, and a read cannot be taken back. Until
 one is posted, though, flow control holds the sender to a small window. So:
 
-- a few calls at a time are read by their own handlers, which is quickest, and so is a crowd of
-  calls while all its messages are small; if memory runs short, these can only be cancelled;
+- while memory is ample, a few calls at a time are read by their own handlers, which is quickest,
+  and so is a crowd whose messages have all been small; these can only be cancelled;
 - any others, and all streams, are read on a second thread, so that their handlers can refuse them
   halfway, with a reason;
 - a stream whose next message may be large waits its turn to read it.
@@ -36,7 +36,7 @@ _EXPECTED_BYTES = 4 * MAX_MESSAGE_BYTES  # of all the streams that have a turn
 # worker, and in one whose memory is growing.
 _SILENT_SECONDS, _TRANSFER_SECONDS = 0.5, 3
 _LONGEST_WAIT_SECONDS = 20  # for a turn
-_SLOW_SECONDS = 0.05  # a small message has arrived by then
+_SLOW_SECONDS = 0.1  # a small message has arrived by then
 
 
 class Reader:
@@ -142,13 +142,14 @@ class Intake:
         self._turns = threading.Lock()
         self._grew_at = self._crowded_at = -math.inf
         self._small_in_crowd = 0
+        self.is_tight = False
 
     def receive(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         """A call's one message."""
         now, is_crowded = time.monotonic(), len(self._own_reads) >= _OWN_READS
         if is_crowded and now > self._crowded_at + _SILENT_SECONDS:
             self._small_in_crowd = 0
-        if is_crowded and self._small_in_crowd < _TRUSTED_CROWD:
+        if self.is_tight or (is_crowded and self._small_in_crowd < _TRUSTED_CROWD):
             message = self._read_aside(requests)
         else:
             self._own_reads[context] = now
