@@ -1,8 +1,12 @@
-"""The server at rest, overloaded and over a million calls; and export at ten times the images."""
+"""The server at rest, overloaded and over a million calls; and export at ten times the images.
+
+Name any of at_rest, overload, a_million_calls and export_at_scale to run only those.
+"""
 
 import asyncio
 import os
 import subprocess
+import sys
 import time
 from collections import defaultdict
 
@@ -192,4 +196,5 @@ def export_at_scale():
 
 if __name__ == "__main__":
     for part in (at_rest, overload, a_million_calls, export_at_scale):
-        part()
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

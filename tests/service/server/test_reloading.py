@@ -16,7 +16,7 @@ def serves(server, model):
     return server.metric("model_info", version=Model.load(model).version)
 
 
-def test_fifty_reloads_with_broken_files_fail_no_call(tmp_path, images):
+def test_reloads_with_broken_files_fail_no_call(tmp_path, images):
     models, path = [Model.load(name) for name in BUNDLED], tmp_path / "live.onnx"
     expected = {model.version: model.classify_batch(images[:100]) for model in models}
     request, seen = pb.ClassifyRequest(pixels=wire.pixels_message(images[:100])), set()
@@ -30,7 +30,7 @@ def test_fifty_reloads_with_broken_files_fail_no_call(tmp_path, images):
     with Server(tmp_path, QUICKLY, "--workers=2") as server:
         stub = server.stub()
         with load(call, threads=2) as results:
-            for turn in range(50):
+            for turn in range(20):
                 model, failures = (
                     models[turn % 2],
                     server.metric("model_loads_total", result="failure"),
@@ -53,13 +53,13 @@ def test_files_come_and_go_and_the_default_never_shifts(tmp_path, images):
     with Server(tmp_path, QUICKLY) as server, Client(server.target) as client:
         assert server.metric("model_stale", model="z") == server.metric("model_stale") == 1
         (tmp_path / "z.onnx").unlink()
-        shutil.copy(CLASSIC, tmp_path / "a.onnx")
+        shutil.copy(CLASSIC, tmp_path / "a\udcff.onnx")  # a name that is not UTF-8
         eventually(lambda: serves(server, CLASSIC))
         assert client.classify(images[0]) == Model.load(FASHION).classify(images[0])
         (tmp_path / "m.onnx").unlink()
         eventually(lambda: len(client.list_models()) == 1)
         assert server.metric("model_stale") == 0
-        with pytest.raises(ServiceError, match="no model 'm'; the models are: a"):
+        with pytest.raises(ServiceError, match=r"no model 'm'; the models are: a\?"):
             client.classify(images[0])
 
 

@@ -5,6 +5,7 @@ a dead one serves it too, even while the file on disk is broken.
 """
 
 import asyncio
+import dataclasses
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from limner.server.logs import log
 from limner.server.metrics.definitions import Series, add_series
 from limner.server.processes.child import ChildLostError
 from limner.server.processes.crew import Crew
-from limner.server.processes.watching import ModelWatcher
+from limner.server.processes.watching import ModelWatcher, model_name
 
 _MOST_LOSSES = 2  # of every worker during one file's load: after that, the file is to blame
 
@@ -87,7 +88,9 @@ class Catalogue:
         return True
 
     async def _load(self, path: Path) -> None:
-        file, old = await asyncio.to_thread(ModelFile.read, path), self.entries.get(path.stem)
+        file = await asyncio.to_thread(ModelFile.read, path)
+        file = dataclasses.replace(file, name=model_name(path))
+        old = self.entries.get(file.name)
         if old and old.file.version == file.version:
             self._series["model_stale", file.name] = [0]
             return
@@ -113,8 +116,8 @@ class Catalogue:
         log.info("Dropped a model, as its file is gone", extra={"model": name})
 
     def _report_failure(self, path: Path, error: LimnerError) -> None:
-        self._count_load(path.stem, success=False)
-        log.error("Could not load a model", extra={"model": path.stem, "cause": str(error)})
+        self._count_load(model_name(path), success=False)
+        log.error("Could not load a model", extra={"model": model_name(path), "cause": str(error)})
 
     def _count_load(self, name: str, success: bool) -> None:
         self._series["model_stale", name] = [int(not success)]

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -37,7 +38,8 @@ class ChildLostError(LimnerError):
 class Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.process, self.pulse = process, Pulse(process.pid)
-        self.is_listening = False
+        self._is_listening = False
+        self._note_alive: Callable[[bool], None] = lambda is_alive: None
         self.series: Series = {}  # as it last gave them
         self._numbers = itertools.count()
         self._outbox: asyncio.Queue[tuple[Command, bytes]] = asyncio.Queue()
@@ -60,7 +62,12 @@ class Child:
 
     @property
     def is_serving(self) -> bool:
-        return self.is_listening and not self.ended.done() and self.pulse.is_responsive()
+        return self._is_listening and not self.ended.done() and self.pulse.is_responsive()
+
+    def note_listening(self, note_alive: Callable[[bool], None] | None) -> None:
+        """From now on, `note_alive` is kept told of whether it is."""
+        self._is_listening, self._note_alive = True, note_alive or self._note_alive
+        self._note_alive(not self.ended.done())
 
     def tell(self, name: str, *arguments: object, data: bytes = b"") -> asyncio.Future[Report]:
         """Commands are carried out in the order told, whether or not anyone awaits them."""
@@ -123,6 +130,7 @@ class Child:
                 if report.number is not None:
                     self._awaited.pop(report.number).set_result(report)
         await self.process.wait()
+        self._note_alive(False)
         for chore in self._chores:
             chore.cancel()
 
@@ -130,5 +138,6 @@ class Child:
         while not self.pulse.has_hung():
             await asyncio.sleep(HEARTBEAT_SECONDS)
             self.pulse.tick()
+            self._note_alive(self.pulse.is_alive())
         log.error("Killing a frozen worker", extra={"worker": self.process.pid})
         self.kill()

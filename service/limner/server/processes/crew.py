@@ -1,6 +1,7 @@
 """Children of one role, kept running and given the same models."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from limner.errors import LimnerError
@@ -53,8 +54,8 @@ class Crew:
 
     async def listen(self) -> None:
         await self._result(self._tell("listen"))
-        for child in self.children.values():
-            child.is_listening = True
+        for slot in self.slots:
+            self._note_listening(slot)
         self._is_serving = True
 
     async def keep_running(self) -> None:
@@ -111,10 +112,9 @@ class Crew:
             counts = [item for item in dead.series.items() if METRICS[item[0][0]].kind != "gauge"]
             add_series(self._inherited, [*counts, (("worker_restarts_total",), [1])])
             dead.series = {}
-            if self._switchboard:
-                self._switchboard.board.clear(slot)
             try:
                 await self._catch_up(await self._start(slot))
+                self._note_listening(slot)
             except (LimnerError, OSError) as error:
                 log.error("A worker could not start", extra={"cause": str(error)})
                 self.children[slot].kill()
@@ -128,4 +128,7 @@ class Crew:
         for report in loads:
             await child.result(report, is_patient=True)
         await child.result(child.tell("listen"), is_patient=True)
-        child.is_listening = True
+
+    def _note_listening(self, slot: int) -> None:
+        board = self._switchboard.board if self._switchboard else None
+        self.children[slot].note_listening(partial(board.note_alive, slot) if board else None)

@@ -28,10 +28,11 @@ class Pulse:
             self._still = 0 if self._has_used_cpu() else self._still + HEARTBEAT_SECONDS
 
     def is_alive(self) -> bool:
-        return self._still < _STILL_SECONDS and not self._is_stopped()
+        is_late = self._silent > HEARTBEAT_SECONDS
+        return self._still < _STILL_SECONDS and not (is_late and self._is_stopped())
 
     def is_responsive(self) -> bool:
-        return self._silent < _SILENT_SECONDS and self.is_alive()
+        return self._silent < _SILENT_SECONDS and self.is_alive() and not self._is_stopped()
 
     def has_hung(self) -> bool:
         return self._still >= _FROZEN_SECONDS or self._silent >= _SPINNING_SECONDS

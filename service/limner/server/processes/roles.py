@@ -30,12 +30,6 @@ class Listener(Protocol):
 class Role:
     def __init__(self, settings: Settings, wiring: Wiring | None) -> None:
         self._settings, self._wiring = settings, wiring
-        self._board = wiring and Board(wiring.board)
-        self._is_linked = False
-
-    def beat(self) -> None:
-        if self._is_linked and self._board and self._wiring:
-            self._board.beat(self._wiring.slot)
 
     def drain(self) -> None:
         pass
@@ -46,8 +40,6 @@ class Role:
     def _link(self, answer: Callable[..., Any]) -> None:
         if self._wiring:
             answer_links(self._wiring.mailbox, answer)
-            self._is_linked = True
-            self.beat()
 
     def _model(self, name: str, data: bytes, provider: str, device: int = 0) -> Model:
         return Model(
@@ -67,12 +59,14 @@ class Worker(Role):
         super().__init__(settings, wiring)
         admission = Admission(settings.max_queued_images, settings.max_queued_mib * 2**20)
         siblings, self._devices = None, []
-        if wiring and self._board:
-            peers = [Peer(self._board, *door) for door in enumerate(wiring.doors)]
+        if wiring:
+            board = Board(wiring.board)
+            peers = [Peer(board, *door) for door in enumerate(wiring.doors)]
             others, self._devices = peers[: settings.workers], peers[settings.workers :]
             del others[wiring.slot]
             siblings = Siblings(others)
-            admission.note_busy = partial(self._board.note_busy, wiring.slot)
+            admission.note_busy = partial(board.note_busy, wiring.slot)
+            admission.note_busy(False)  # its forerunner may have died busy
         self._service = Service(admission, settings.default_model or "", helpers=siblings)
         self._listeners: list[Listener] = []
         self._keeper: Keeper | None = None

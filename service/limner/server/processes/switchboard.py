@@ -1,6 +1,6 @@
 """How workers and devices find each other, with no address that another program could use.
 
-Each has a slot, with a mailbox and two times in shared memory. To link to one, a process makes a
+Each has a slot, with a mailbox and two numbers in shared memory. To link to one, a process makes a
 pair of sockets and posts one of them. The supervisor holds the mailboxes, so they outlive workers.
 Linux only, as more than one worker is.
 """
@@ -12,7 +12,6 @@ import socket
 import time
 from typing import NamedTuple
 
-_TRUSTED_SECONDS = 1.5  # after a heartbeat
 _LULL_SECONDS = 0.002  # a worker that has had no call for so long is idle
 
 
@@ -30,26 +29,23 @@ class Wiring(NamedTuple):
 
 
 class Board:
-    """By slot: until when it counts as alive, and from when as idle."""
+    """By slot: whether it is alive, as the supervisor judges, and from when it is idle."""
 
     def __init__(self, descriptor: int) -> None:
-        times = memoryview(mmap.mmap(descriptor, 0)).cast("d")
-        self._alive_until, self._idle_from = times[::2], times[1::2]
+        numbers = memoryview(mmap.mmap(descriptor, 0)).cast("d")
+        self._is_alive, self._idle_from = numbers[::2], numbers[1::2]
 
-    def beat(self, slot: int) -> None:
-        self._alive_until[slot] = time.monotonic() + _TRUSTED_SECONDS
-
-    def clear(self, slot: int) -> None:
-        self._alive_until[slot] = self._idle_from[slot] = 0.0
+    def note_alive(self, slot: int, is_alive: bool) -> None:
+        self._is_alive[slot] = is_alive
 
     def note_busy(self, slot: int, is_busy: bool) -> None:
         self._idle_from[slot] = math.inf if is_busy else time.monotonic() + _LULL_SECONDS
 
     def is_alive(self, slot: int) -> bool:
-        return time.monotonic() < self._alive_until[slot]
+        return bool(self._is_alive[slot])
 
     def is_idle(self, slot: int) -> bool:
-        return self._idle_from[slot] < time.monotonic() < self._alive_until[slot]
+        return bool(self._is_alive[slot]) and self._idle_from[slot] < time.monotonic()
 
 
 class Switchboard:

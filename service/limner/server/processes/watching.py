@@ -14,6 +14,11 @@ from limner.server.errors import StartError
 Stamp = tuple[Path, int, int, int]
 
 
+def model_name(path: Path) -> str:
+    """Replies and metrics carry it, so it must be valid text even if the file's name is not."""
+    return path.stem.encode(errors="replace").decode()
+
+
 class ModelWatcher:
     def __init__(self, sources: Sequence[str]) -> None:
         self._paths = [model_path(source) for source in sources or BUNDLED]
@@ -29,8 +34,10 @@ class ModelWatcher:
         """Every model's path by its name, in the order given."""
         found: dict[str, Path] = {}
         for path in self._files():
-            if found.setdefault(path.stem, path) != path:
-                raise StartError(f"{found[path.stem]} and {path} have one name; rename one of them")
+            if found.setdefault(model_name(path), path) != path:
+                raise StartError(
+                    f"{found[model_name(path)]} and {path} have one name; rename one of them"
+                )
         if not found:
             raise StartError(f"there is no .onnx file in {', '.join(map(str, self._paths))}")
         self.changes()
@@ -44,9 +51,9 @@ class ModelWatcher:
         stamps: dict[str, Stamp] = {}
         try:
             for path in self._files():
-                if path.is_file() and path.stem not in stamps:
+                if path.is_file() and model_name(path) not in stamps:
                     stat = path.stat()
-                    stamps[path.stem] = (path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+                    stamps[model_name(path)] = (path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
         except OSError:  # caught in mid-swap, or the mount is away: look again next time
             return {}
         absent = self._stamps.keys() - stamps.keys()

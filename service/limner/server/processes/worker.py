@@ -1,5 +1,6 @@
 """A child process. It does as its supervisor says, until its stdin closes."""
 
+import json
 import os
 import signal
 import sys
@@ -17,12 +18,13 @@ from limner.server.processes.switchboard import Wiring
 from limner.server.settings import Settings
 
 _AT_ONCE = {"series", "drain"}  # the others take turns, and a load can be long
+_sending = threading.Lock()
 
 
 def obey(role: Role) -> None:
     """Its stdin closes however the supervisor ends."""
     has_ended = threading.Event()
-    heart = threading.Thread(target=_beat, args=[role, has_ended], daemon=True)
+    heart = threading.Thread(target=_beat, args=[has_ended], daemon=True)
     heart.start()
     with ThreadPoolExecutor(1) as in_turn:
         while (text := sys.stdin.buffer.readline()).endswith(b"\n"):
@@ -49,9 +51,8 @@ def _carry_out(role: Role, command: Command, data: bytes) -> None:
     _send(report)
 
 
-def _beat(role: Role, has_ended: threading.Event) -> None:
+def _beat(has_ended: threading.Event) -> None:
     while not has_ended.wait(HEARTBEAT_SECONDS):
-        role.beat()
         _send(Report())
 
 
@@ -59,9 +60,6 @@ def _send(report: Report) -> None:
     with _sending, suppress(OSError):
         sys.stdout.buffer.write(line(report))
         sys.stdout.buffer.flush()
-
-
-_sending = threading.Lock()
 
 
 def _switch_threads_seldom() -> None:
@@ -76,7 +74,7 @@ def main() -> None:
     # A signal to the whole process group must not cut the supervisor's drain short.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    settings, wiring = msgspec.json.decode(sys.argv[1], type=tuple[Settings, Wiring | None])
+    settings, wiring = msgspec.convert(json.loads(sys.argv[1]), tuple[Settings, Wiring | None])
     configure_logging(settings.log_format)
     _switch_threads_seldom()
     if wiring and wiring.slot >= (settings.workers or 0):
