@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limner.arrays import Floats, Indices
+from limner.cpus import available_cpus
 from limner_exporter.choosing.copies.aligning import align, distortion
 from limner_exporter.choosing.copies.candidates import CANDIDATES, Candidates, Yardsticks
 from limner_exporter.choosing.copies.describing import describe
@@ -29,6 +30,7 @@ _BURST_SHARE = 0.1  # of the mismatch with another class, which a long burst is 
 _SAME_TINT = 0.02  # in any of the shares of red, green and blue
 
 _ROUND, _BLOCK = 1024, 32  # queries
+_MOST_THREADS = 4  # the blocks are small, so more would only queue for the interpreter
 _LEAST_YIELD = 0.05  # the share of a round's queries that have a likely copy
 
 
@@ -53,8 +55,9 @@ def find_links(
     if len(rows) < 2 or not queries:
         return Links(rows[:0], rows[:0], np.zeros(0, np.float32), np.zeros(0, bool))
     linker, found = _Linker(thumbnails, classes, rows, queries, seed), []
+    threads = min(available_cpus(), _MOST_THREADS)
     for some in stage("Finding near-copies", _split(linker.candidates.likeliest_first(), _ROUND)):
-        links = _joined(list(in_blocks(linker.links, zip(_split(some, _BLOCK)))))
+        links = _joined(list(in_blocks(linker.links, zip(_split(some, _BLOCK)), threads)))
         found.append(links)
         if len(np.unique(links.first[links.gaps < LIKELY])) < _LEAST_YIELD * len(some):
             break

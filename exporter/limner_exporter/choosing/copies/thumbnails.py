@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from limner.arrays import Floats, Indices, Pixels
+from limner.cpus import available_cpus
 from limner.errors import UnreadableImageError
 from limner.images.depth import find_bits
 from limner.images.framing import Framing
@@ -39,7 +40,8 @@ class Thumbnails(NamedTuple):
             framing = Framing("scene", SIDE, SIDE, colour=True, bits=find_bits(images), quick=True)
             starts = range(0, len(images), _CHUNK)
             chunks = [(images[start : start + _CHUNK], framing) for start in starts]
-            for part in stage("Reading the images", in_blocks(_shrink, chunks), len(chunks)):
+            parts = in_blocks(_shrink, chunks, available_cpus())
+            for part in stage("Reading the images", parts, len(chunks)):
                 rows = slice(done, done := done + len(part.keys))
                 read.grey[rows], read.aspects[rows], read.tints[rows], read.keys[rows] = part
         return read
