@@ -22,7 +22,7 @@ from limner_exporter.progress import stage
 # The widest gaps of each grade. These and the next few were chosen on planted copies of glyphs,
 # textures and photos, for held-out accuracy that is the same with the copies as without.
 _SURE, LIKELY, _POSSIBLE = 0.04, 0.06, 0.12
-_SURE_UNMOVED = 0.03
+_SURE_UNMOVED = 0.02
 _DISTORTION_COST = 2.0  # different glyphs match well once one is sheared; copies need no shear
 _NOISE = 1e-4  # a mismatch below this means nothing
 _USUAL_MISMATCH = 0.2  # stands in where there are too few images to have look-alikes
