@@ -20,6 +20,7 @@ SILENT_SECONDS = 10.0  # for a handshake, for a request's head, and between part
 IDLE_SECONDS = 75.0  # between requests; balancers usually give up first, at 60
 MAX_CONNECTIONS = 2048
 _MAX_HEADERS = 64
+_SETTLING_SECONDS = 0.25  # on stopping: a request that is on its way gets a 503, and not a reset
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -89,23 +90,21 @@ class Connections:
         self._opening: set[asyncio.Task[None]] = set()
 
     async def accept(self, listener: socket.socket) -> None:
-        """Until cancelled. At the limit, a new connection takes the place of a waiting one."""
-        loop = asyncio.get_running_loop()
+        """Until cancelled, and then closes the listener."""
         listener.setblocking(False)
-        while True:
-            try:
-                accepted, _ = await loop.sock_accept(listener)
-            except ConnectionError:
-                continue
-            except OSError:  # out of file descriptors
-                self._make_room()
-                await asyncio.sleep(0.01)
-                continue
-            if len(self._server.connections) + len(self._opening) >= MAX_CONNECTIONS:
-                self._make_room()
-            task = loop.create_task(self._open(accepted))
-            self._opening.add(task)
-            task.add_done_callback(self._opening.discard)
+        try:
+            while True:
+                try:
+                    self._adopt((await asyncio.get_running_loop().sock_accept(listener))[0])
+                except ConnectionError:
+                    pass
+                except OSError:  # out of file descriptors
+                    self._make_room()
+                    await asyncio.sleep(0.01)
+        finally:
+            with listener, suppress(OSError):
+                while True:  # closing would reset those that the kernel has already let in
+                    self._adopt(listener.accept()[0])
 
     async def enforce_deadlines(self) -> None:
         """Until cancelled. One sweep a second costs less than a timer for each request."""
@@ -120,6 +119,8 @@ class Connections:
         """Lets the requests that are under way finish, and their replies leave."""
         with suppress(TimeoutError):
             async with asyncio.timeout(grace_seconds):
+                if self._all() or self._opening:
+                    await asyncio.sleep(_SETTLING_SECONDS)
                 while connections := self._all():
                     for connection in connections:
                         if connection.deadline < math.inf:
@@ -127,6 +128,13 @@ class Connections:
                     await asyncio.sleep(0.02)
         for connection in self._all():
             connection.abort()
+
+    def _adopt(self, accepted: socket.socket) -> None:
+        if len(self._all()) + len(self._opening) >= MAX_CONNECTIONS:
+            self._make_room()
+        task = asyncio.create_task(self._open(accepted))
+        self._opening.add(task)
+        task.add_done_callback(self._opening.discard)
 
     async def _open(self, accepted: socket.socket) -> None:
         tls = self._tls()
@@ -142,6 +150,7 @@ class Connections:
         return self._server.connections  # type: ignore[return-value]
 
     def _make_room(self) -> None:
+        """A new connection takes the place of the waiting one that is nearest its deadline."""
         waiting = [connection for connection in self._all() if connection.deadline < math.inf]
         if waiting:
             min(waiting, key=lambda connection: connection.deadline).abort()

@@ -7,13 +7,13 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import cast
 
 from aiohttp import web
 
+from limner.server.core.calls import Call
 from limner.server.core.service import Service
-from limner.server.errors import RefusalError, StartError
+from limner.server.errors import CallerLeftError, ExpiredError, RefusalError, StartError
 from limner.server.http.bodies import LEAST_BYTES_A_SECOND, read_body
 from limner.server.http.connections import SILENT_SECONDS, Connection, Connections
 from limner.server.http.dispatching import Dispatcher
@@ -64,7 +64,6 @@ class HttpListener:
             grace_seconds = await asyncio.wrap_future(self._grace_seconds)
             accepting.cancel()
             await asyncio.wait([accepting])
-            self._socket.close()
             await connections.close(grace_seconds)
             enforcing.cancel()
         finally:
@@ -88,7 +87,7 @@ class HttpListener:
                 response = await self._dispatcher.answer(call, route, parts)
                 self._close_if_due(connection, response)
                 if len(cast(bytes, response.body)) > _BUFFERED_BYTES:
-                    await _send(request, response)
+                    await _send(call, request, response)
         except RefusalError as refusal:
             response = refusal_response(refusal)
             if isinstance(refusal, WrongVerbError):
@@ -106,15 +105,21 @@ class HttpListener:
             response.force_close()
 
 
-async def _send(request: web.BaseRequest, response: web.Response) -> None:
+async def _send(call: Call, request: web.BaseRequest, response: web.Response) -> None:
     """Cuts off a client that reads too slowly."""
     connection, unsent = cast(Connection, request.protocol), len(cast(bytes, response.body))
-    with suppress(ConnectionError):
+    try:
         await response.prepare(request)
         writing = asyncio.create_task(response.write_eof())
         while not (await asyncio.wait([writing], timeout=SILENT_SECONDS))[0]:
             before, unsent = unsent, connection.unsent_bytes()
             if before - unsent < SILENT_SECONDS * LEAST_BYTES_A_SECOND:
+                writing.cancel()
                 connection.abort()
+                raise ExpiredError
         writing.result()
-    response.body = None  # aiohttp keeps a connection's last response
+    except ConnectionError:
+        raise CallerLeftError from None
+    finally:
+        response.body = None  # aiohttp keeps a connection's last response
+    call.is_wanted = lambda: True  # the client may have read it all, and left, by now

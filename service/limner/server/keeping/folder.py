@@ -33,6 +33,7 @@ OUTCOMES = ("unsure", "unfamiliar")
 _LEDGER, _UNFINISHED = ".limner-kept", ".limner-unfinished"
 _OUR_NAME = re.compile(r"([0-9a-f]{32})\.\w+")
 _BLOCK = 4096  # a file takes whole blocks of a disk, however small it is
+_SHARE_FOR_FILES = 0.95  # the rest is for the folders themselves
 _SHARE_LEFT = 0.9  # of the limit, after making room: counting afresh is then rare
 
 _private = partial(os.open, mode=0o600)
@@ -79,7 +80,7 @@ def prepare_folder(path: str) -> None:
 
 class Folder:
     def __init__(self, path: str, max_bytes: int) -> None:
-        self._root, self._max_bytes = Path(path), max_bytes
+        self._root, self._max_bytes = Path(path), int(_SHARE_FOR_FILES * max_bytes)
 
     def add(self, picture: bytes, record: Record) -> str:
         """Gives "kept", "duplicate", or "dropped" if it could never fit. Raises OSError."""
