@@ -2,17 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import ssl
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from limner import Client
 from limner.model.file import model_path
 from tests.support.environment import ROOT, SNEAKER, program, require, run
-from tests.support.servers import Server, children, free_port
+from tests.support.servers import Server, children, eventually, free_port, http_get
 
 CHROOT = "--isolation=chroot"
 
@@ -61,9 +63,19 @@ def test_the_image_serves_a_mounted_model_as_non_root_and_is_healthy(container, 
             run(*health_check)
             assert client.classify(SNEAKER, model="mine").label == "Sneaker"
             assert client.explain(SNEAKER).prediction.label == "Sneaker"
+            assert client.classify(next((ROOT / "tests/data").glob("*.heic"))).best_guess
+            assert '"mine"' in http_get(f"http://{server.http_address}/v1/models")[1]
+            assert client.classify(np.zeros((28, 28), np.uint8)).outcome == "unfamiliar"
+            eventually(lambda: server.metric("declined_pictures_total", result="kept"))
             assert {
                 Path(f"/proc/{process}").stat().st_uid for process in [pid, *children(pid)]
             } == {10001}
         finally:
             os.kill(pid, signal.SIGTERM)
         assert server.process.wait(30) == 0
+
+
+def test_the_image_holds_no_gpl_encoder_and_no_exporters_library(container):
+    files = run("buildah", "run", CHROOT, container, "find", "/opt/limner").stdout
+    assert "libde265" in files
+    assert not re.findall(r"libx26[45]|/(?:sklearn|matplotlib|huggingface_hub)/", files)

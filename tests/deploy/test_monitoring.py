@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -31,9 +32,10 @@ def test_prometheus_counts_the_calls_and_every_dashboard_query_has_data(tmp_path
     def call():
         with Client(server.target) as client:  # a new connection, so both workers get some
             client.classify_batch(images[:10])
+        time.sleep(0.02)
 
     with Server(
-        "--workers=2", "--keep-declined", tmp_path / "declined", "--min-confidence=1"
+        "--workers=2", "--keep-declined", tmp_path / "declined", "--min-confidence=0.99"
     ) as server:
         config = yaml.safe_load((MONITORING / "prometheus.yaml").read_text())
         config["global"]["scrape_interval"] = "500ms"
@@ -53,6 +55,7 @@ def test_prometheus_counts_the_calls_and_every_dashboard_query_has_data(tmp_path
                         query = (
                             target["expr"].replace("$model", ".*").replace("$__rate_interval", "1m")
                         )
+                        print(query)  # shown if it never has data
                         eventually(lambda query=query: values(query))
             assert set(results) == {"ok"}
             eventually(lambda: values("sum(limner_requests_total)") == [results["ok"]])
