@@ -50,16 +50,15 @@ class Pace(NamedTuple):
     only_class: bool = False
 
 
-PUBLISHED_PACES = (Pace(),) * _BLOCKS
 # Chosen for the least change in the features at over twice the speed. The first perceptron has
 # outliers that 8 bits cannot hold.
 _KEPT = {1: 0.87, 3: 0.72, 5: 0.56, 7: 0.42, 9: 0.27}
-QUICK_PACES = tuple(
+_QUICK_PACES = tuple(
     Pace(True, block > 0, _KEPT.get(block), block == _BLOCKS - 1) for block in range(_BLOCKS)
 )
 
 
-def blocks(planes: Var, weights: Weights, paces: tuple[Pace, ...]) -> Iterator[tuple[Tokens, Var]]:
+def _blocks(planes: Var, weights: Weights, paces: tuple[Pace, ...]) -> Iterator[tuple[Tokens, Var]]:
     """After each block: the tokens, and the attention [N, token, 1] that the class token paid."""
     tokens = _embedded(planes, weights)
     first_count = sizes_of(tokens.values)[0]
@@ -75,7 +74,13 @@ def blocks(planes: Var, weights: Weights, paces: tuple[Pace, ...]) -> Iterator[t
         yield tokens, attention
 
 
-def normed(values: Var, weights: Weights, name: str = "layernorm") -> Var:
+def published_tokens(planes: Var, weights: Weights) -> Var:
+    """The network as its makers give it, which the short cuts are measured against."""
+    *_, (tokens, _) = _blocks(planes, weights, (Pace(),) * _BLOCKS)
+    return _normed(tokens.values, weights)
+
+
+def _normed(values: Var, weights: Weights, name: str = "layernorm") -> Var:
     gain, bias = (_named(weights, f"{name}.{kind}") for kind in ("weight", "bias"))
     return op.layer_normalization(values, gain, bias, epsilon=_NORM_EPSILON)[0]
 
@@ -112,7 +117,7 @@ class _Block(NamedTuple):
     def attend(self, values: Var, sizes: Var | None) -> tuple[Var, Var, Var]:
         """softmax(q·kᵀ / √d + log size) · v. Also gives what `merged` goes by."""
         depth, rounds = _WIDTH // _HEADS, self.pace.rounds_attention
-        rows = _Rows.of(normed(values, self.weights, f"{self.name}.norm1"), rounds)
+        rows = _Rows.of(_normed(values, self.weights, f"{self.name}.norm1"), rounds)
         askers = rows.first() if self.pace.only_class else rows
         q = self._dense(askers, "attention.attention.query", depth**-0.5)
         k = self._dense(rows, "attention.attention.key")
@@ -138,7 +143,7 @@ class _Block(NamedTuple):
     def perceive(self, values: Var) -> Var:
         """The perceptron: two dense layers, with a GELU between."""
         rounds = self.pace.rounds_perceptron
-        rows = _Rows.of(normed(values, self.weights, f"{self.name}.norm2"), rounds)
+        rows = _Rows.of(_normed(values, self.weights, f"{self.name}.norm2"), rounds)
         wide = self._dense(rows, "mlp.fc1")
         gate = op.add(op.erf(op.div(wide, floats(math.sqrt(2)))), floats(1))
         rows = _Rows.of_gelu(op.mul(op.mul(wide, gate), floats(0.5)), rounds)
@@ -196,10 +201,10 @@ class DinoV2(Network):
     def look(self, planes: Var) -> Look:
         """The class token and the late patches say what is there. The middle block keeps more of
         the texture, and its layout says where things are."""
-        steps = list(blocks(standardised(planes), self.weights, QUICK_PACES))
+        steps = list(_blocks(standardised(planes), self.weights, _QUICK_PACES))
         (middle, _), (late, _), (last, attention) = steps[5], steps[-2], steps[-1]
         parts = [
-            (normed(last.values, self.weights), 1.0),
+            (_normed(last.values, self.weights), 1.0),
             (_layout(late, 1), 1.0),
             (_layout(middle, _LAYOUT_TERMS), 2.0),
         ]

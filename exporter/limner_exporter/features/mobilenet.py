@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from spox import Var
 
-from limner_exporter.features.network import Look, Network, layout_of, standardised
+from limner_exporter.features.network import (
+    MOST_LAYOUT_TERMS,
+    Look,
+    Network,
+    layout_of,
+    standardised,
+)
 from limner_exporter.features.network_presets import Sight, network_presets
 from limner_exporter.features.weights import Published, Weights
 from limner_exporter.graph.tensors import floats, integers, op
@@ -100,13 +106,13 @@ class MobileNet(Network):
         """The last map says what is there. Earlier ones keep the texture that ImageNet's classes
         did not need, and the trunk's layout says where things are."""
         squeezed, trunk, last = layers(standardised(planes), self.weights)
-        parts = [
+        parts = [  # chosen, with their weights, on held-out training images
             (op.global_average_pool(last), 1.0),
             (squeezed["blocks.4.0"], 1.2),
             (squeezed["blocks.2.2"], 0.9),
-            (layout_of(trunk, 6), 0.7),
+            (layout_of(trunk, MOST_LAYOUT_TERMS), 0.7),
         ]
         return Look(parts, op.reduce_l2(last, integers([1])))
 
 
-PRESETS = network_presets(MobileNet, Sight(side=224, stride=32, cells=7))
+PRESETS = network_presets(MobileNet, Sight(side=224, stride=32, cells=7, is_cheap=True))

@@ -9,20 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from limner.errors import InvalidInputError
-from limner_exporter.choosing.framings import cells, framings
+from limner_exporter.choosing.framings import MAX_GRID, cells, framings
+from limner_exporter.choosing.judge import Judge
 from limner_exporter.choosing.survey import Survey
-from limner_exporter.features.feature_map import Choice
+from limner_exporter.features.feature_map import Choice, features_of
 from limner_exporter.features.network import Network, Size
 from limner_exporter.head.geometry import OnSphere
 from limner_exporter.head.signs import Sign
 from limner_exporter.options import Options
+from limner_exporter.provenance import digests_of
 from limner_exporter.recipe import Preset
-from limner_exporter.views.cached import cached_views
+from limner_exporter.views.cached import Measurer, Symmetry, cached_views, symmetries_of
 
-_HEAD = OnSphere(axes=384, most_prototypes=4000, whitening=0.15, emphasis=0, epsilon_share=1.5)
-_REGULARISATIONS = (0.1, 0.01, 1.0)
+_HEAD = OnSphere(axes=384, most_prototypes=4000, whitening=0.15, emphasis=0, epsilon_share=1)
+_REGULARISATIONS = (0.03, 0.003, 0.3)
 _SIGNS = tuple(sign for sign in Sign if sign is not Sign.TOTALS)
+_JUDGED_IMAGES, _JUDGED_CLASSES = 500, 60
 _MOST_OBLONG = 4  # a frame's longer side over its shorter
+_USUAL = 0.85, 1.02  # of a network's side: a frame within these is not resized again
+_LEAST_STRIDES = 3
 _CELL_LATITUDE = 1.5  # how far a cell's side may stray, so that small pictures keep their size
 
 
@@ -32,7 +37,8 @@ class Sight(NamedTuple):
     side: int  # of the squares that it was trained on; other shapes keep their area
     stride: int  # the sides that it takes are multiples of this
     cells: int  # along a side; Explain costs a pass for each cell
-    only: Size | None = None
+    only: Size | None = None  # the one size that it takes
+    is_cheap: bool = False  # enough to try flips and turns unasked, at a pass for each
 
 
 Maker = Callable[..., Network]  # takes the framing, the cell and `seen`
@@ -46,38 +52,62 @@ def choose(survey: Survey, options: Options, make: Maker, sight: Sight) -> Choic
     mode = options.framing or ("scene" if survey.has_colour else None)
     framing = framings(survey, replace(options, framing=mode), [size])[0]
     network = make(framing, cell, seen=sight.only or _seen(size, options, sight))
-    return Choice(network, bool(options.mirror), bool(options.rotate))
+    if not sight.is_cheap or None not in (options.mirror, options.rotate):
+        return Choice(network, bool(options.mirror), bool(options.rotate))
+    sample = _steady_sample(survey)
+    judge, measure = Judge(sample), Measurer(network, options.provider)
+
+    def are_free(symmetries: list[Symmetry]) -> bool:
+        values = measure(sample.pictures, symmetries, "Choosing the settings").values
+        return judge.copies_are_free(list(features_of(values.astype(np.float32))))
+
+    mirror = are_free(symmetries_of(True, False)) if options.mirror is None else options.mirror
+    rotate = are_free(symmetries_of(False, True)) if options.rotate is None else options.rotate
+    return Choice(network, mirror, rotate)
+
+
+def _steady_sample(survey: Survey) -> Survey:
+    """Picked by content, so that the cache still holds most of it after a few files change."""
+    rows = np.flatnonzero(survey.classes < _JUDGED_CLASSES)
+    rows = rows[np.argsort(digests_of(survey.pictures[row] for row in rows))[:_JUDGED_IMAGES]]
+    classes, groups = (
+        np.unique(numbers[rows], return_inverse=True)[1]
+        for numbers in (survey.classes, survey.groups)
+    )
+    pictures = [survey.pictures[row] for row in rows]
+    return replace(survey, pictures=pictures, classes=classes, groups=groups)
 
 
 def _frame(survey: Survey, options: Options, sight: Sight) -> tuple[Size, int]:
     """The size and the cell: the pictures' own shape, and no more pixels than they have."""
     native = survey.height, survey.width
-    is_small = math.prod(native) < sight.side**2
-    if options.size or (sight.only and not is_small):
-        size = options.size or sight.only
-        assert size
-        return size, _nearest_cell(size, sight, cells(size, options.cell))
-    side = min(sight.side, max(math.sqrt(math.prod(native)), 2 * sight.cells))
+    is_small = _side(native) < sight.side
+    wanted = options.size or (native if is_small else sight.only)
+    side = max(_side(wanted), 2 * sight.cells) if wanted else sight.side
     cell = options.cell or math.ceil(side / sight.cells)
-    if is_small and survey.is_uniform:
-        tiling = [c for c in range(2, min(native) + 1) if not (native[0] % c or native[1] % c)]
-        nearest = options.cell or _nearest_cell(native, sight, tiling or [0])
-        if nearest in tiling and 1 / _CELL_LATITUDE <= nearest / cell <= _CELL_LATITUDE:
-            return native, cells(native, nearest)[0]
-    size = _shaped(native, side, cell)
+    if wanted and (options.size or survey.is_uniform or not is_small):
+        near = range(math.ceil(cell / _CELL_LATITUDE), int(cell * _CELL_LATITUDE) + 1)
+        for other in [cell] if options.cell else sorted(near, key=lambda c: abs(c - cell)):
+            if not any(length % other or length > MAX_GRID * other for length in wanted):
+                return wanted, other
+    size = _shaped(wanted or native, side, cell)
     return size, cells(size, cell)[0]
 
 
-def _nearest_cell(size: Size, sight: Sight, tiling: list[int]) -> int:
-    return min(tiling, key=lambda cell: abs(cell * sight.cells - math.sqrt(math.prod(size))))
-
-
 def _seen(frame: Size, options: Options, sight: Sight) -> Size:
-    side = math.sqrt(math.prod(frame))
-    if not options.size and side < 0.9 * sight.side:
-        return _shaped(frame, sight.side, sight.stride)
-    height, width = (sight.stride * max(3, round(length / sight.stride)) for length in frame)
+    if not options.size:
+        is_whole = not any(length % sight.stride for length in frame)
+        is_usual = is_whole and _USUAL[0] <= _side(frame) / sight.side <= _USUAL[1]
+        return frame if is_usual else _shaped(frame, sight.side, sight.stride)
+    height, width = (
+        sight.stride * max(_LEAST_STRIDES, round(length / sight.stride)) for length in options.size
+    )
     return height, width
+
+
+def _side(size: Size) -> float:
+    """Of the square with the same area."""
+    return math.sqrt(math.prod(size))
 
 
 def _shaped(like: Size, side: float, step: int) -> Size:

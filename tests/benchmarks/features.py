@@ -1,0 +1,201 @@
+"""The three feature maps on real pictures, beside logistic regression on the stock networks.
+
+    python -m tests.benchmarks.features FOLDER [accuracy] [samples] [speed]
+
+FOLDER holds each of SETS, with train and test parts. `speed` needs `accuracy`'s models, and draws
+docs/features.png. Results are kept in BENCHMARK_DIR; delete them to measure again.
+"""
+
+import io
+import json
+import sys
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from limner import Model
+from limner.drawing.style import FAINT, FOR, MUTED, styled_figure
+from limner_exporter import export
+from limner_exporter.features import dinov2, mobilenet
+from limner_exporter.features.network import standardised
+from limner_exporter.graph.running import Runner
+from limner_exporter.graph.tensors import columns, integers, op
+from tests.benchmarks.measuring import WORK, table
+from tests.support.environment import ROOT
+
+SETS = "trash", "cifar", "steel", "digits", "omniglot", "tiles"
+# Stock DINOv2 is slow, so it is compared on samples: training images, test images, and class step.
+SAMPLES = {
+    "cifar": (1500, 1000, 1),
+    "steel": (480, None, 1),
+    "digits": (600, 500, 1),
+    "omniglot": (None, None, 4),
+}
+WHOLE = None, None, 1
+
+
+def listed(folder, limit, class_step):
+    """Files and labels, in an order whose every start is spread over the classes."""
+    files = np.array(sorted(path for path in folder.rglob("*") if path.is_file()))
+    labels = np.array([path.parent.name for path in files])
+    classes, rng = np.unique(labels, return_inverse=True)[1], np.random.default_rng(0)
+    places = np.zeros(len(files))
+    for rows in (np.flatnonzero(classes == each) for each in range(classes.max() + 1)):
+        places[rng.permutation(rows)] = (np.arange(len(rows)) + 0.5) / len(rows)
+    order = np.argsort(places, kind="stable")
+    order = order[classes[order] % class_step == 0][:limit]
+    return list(files[order]), labels[order]
+
+
+def parts(folder, sample):
+    return listed(folder / "train", *sample[::2]), listed(folder / "test", *sample[1:])
+
+
+@cache
+def stock(network):
+    """In floats at 224 pixels: the last map's mean, or the class token beside the patches' mean."""
+
+    def features(images):
+        planes = standardised(op.cast(op.transpose(images, perm=[0, 3, 1, 2]), to=np.float32))
+        if network == "mobilenet":
+            last = mobilenet.layers(planes, mobilenet.PUBLISHED.load()).last
+            return op.flatten(op.global_average_pool(last))
+        tokens = dinov2.published_tokens(planes, dinov2.PUBLISHED.load())
+        patches = op.reduce_mean(columns(tokens, 1), integers([1]))
+        return op.flatten(op.concat([columns(tokens, 0, 1), patches], axis=1))
+
+    return Runner(features, np.uint8, (224, 224, 3))
+
+
+def stretched(file):
+    return np.asarray(Image.open(file).convert("RGB").resize((224, 224)))[None]
+
+
+def logistic(network, name, train, test):
+    """Its strength, and whether to standardise, are chosen by cross-validation."""
+
+    def features(part, files):
+        path = WORK / f"stock-{network}-{name}-{part}.npy"
+        if not path.exists():
+            np.save(path, np.concatenate([stock(network)(stretched(file)) for file in files]))
+        return np.load(path)
+
+    scalers = [StandardScaler(), StandardScaler(with_std=False)]
+    grid = {"standardscaler": scalers, "logisticregression__C": [0.003, 0.03, 0.3, 3]}
+    regression = make_pipeline(scalers[0], LogisticRegression(max_iter=300))
+    search = GridSearchCV(regression, grid, cv=3).fit(features("train", train[0]), train[1])
+    return search.predict(features("test", test[0]))
+
+
+def limner(features, name, train, test):
+    path = WORK / f"{features}-{name}.onnx"
+    if not path.exists():
+        export(*train, path, features=features)
+    return np.array([each.best_guess for each in Model.load(path).classify_batch(test[0])])
+
+
+def scored(folder, name, method, features, is_sample=False):
+    """Accuracy and mean recall on the test part."""
+    sample = SAMPLES.get(name, WHOLE) if is_sample else WHOLE
+    label = name if sample == WHOLE else f"{name}-sample"
+    path = WORK / f"{method.__name__}-{features}-{label}.json"
+    if not path.exists():
+        train, test = parts(folder / name, sample)
+        is_right = method(features, label, train, test) == test[1]
+        recalls = [is_right[test[1] == each].mean() for each in set(test[1])]
+        path.write_text(json.dumps([is_right.mean(), np.mean(recalls)]))
+    return json.loads(path.read_text())
+
+
+def compare(folder, network, names, is_sample):
+    rows, savings = [], []
+    for name in names:
+        ours, theirs = (scored(folder, name, how, network, is_sample) for how in (limner, logistic))
+        saving = 1 - (1 - ours[0]) / max(1 - theirs[0], 1e-9)
+        savings += [saving] * (name != "tiles")
+        rows.append([name, *(f"{share:.1%}" for share in (*ours, *theirs)), f"{saving:.0%}"])
+    rows.append(["mean, without tiles", "", "", "", "", f"{np.mean(savings):.0%}"])
+    table(["Set", network, "Mean recall", "Logistic", "Mean recall", "Fewer errors"], *rows)
+
+
+def accuracy(folder):
+    compare(folder, "mobilenet", SETS, is_sample=False)
+    table(
+        ["Set", "detectors", "dinov2"],
+        *(
+            [name, *(f"{scored(folder, name, limner, f)[0]:.1%}" for f in ("detectors", "dinov2"))]
+            for name in SETS[:2]
+        ),
+    )
+
+
+def samples(folder):
+    compare(folder, "dinov2", SETS[:-1], is_sample=True)
+
+
+def speed(folder):
+    """A lone JPEG of trash, on one thread, in turns. The logistic rows leave out their last step."""
+    files = [path.read_bytes() for path in listed(folder / "trash/test", 10, 1)[0]]
+    actions = {"decoding": lambda file: Image.open(io.BytesIO(file)).load()}
+    for features in ("detectors", "mobilenet", "dinov2"):
+        actions[limner, features] = Model.load(WORK / f"{features}-trash.onnx").classify
+    for network in ("mobilenet", "dinov2"):
+        run, ready = stock(network), stretched(io.BytesIO(files[0]))
+        actions[f"stock {network} alone"] = lambda _, run=run, ready=ready: run(ready)
+        actions[logistic, network] = lambda file, run=run: run(stretched(io.BytesIO(file)))
+    times = {name: [] for name in actions}
+    with threadpool_limits(1):
+        for file in files:
+            for name, action in actions.items():
+                times[name].append(warm_milliseconds(partial(action, file)))
+    times = {name: np.median(values) for name, values in times.items()}
+    table(["What", "ms an image"], *([title(name), f"{ms:.2f}"] for name, ms in times.items()))
+    points = {name: ms for name, ms in times.items() if isinstance(name, tuple)}
+    draw({name: (ms, 100 * scored(folder, "trash", *name)[0]) for name, ms in points.items()})
+
+
+def warm_milliseconds(action):
+    """The thread's own time in a run, over 30 ms or more of them, after one to warm the caches."""
+    action()
+    count, started = 0, time.thread_time()
+    while (spent := time.thread_time() - started) < 0.03:
+        action()
+        count += 1
+    return 1000 * spent / count
+
+
+def title(name):
+    if isinstance(name, str):
+        return name
+    return f"limner, {name[1]}" if name[0] is limner else f"stock {name[1]} + logistic"
+
+
+def draw(points):
+    with styled_figure(7.2, 3.8, str(ROOT / "docs/features.png"), layout="constrained") as figure:
+        axes = figure.subplots()
+        for method, colour, rise in ((logistic, MUTED, -28), (limner, FOR, 9)):
+            own = {name: point for name, point in points.items() if name[0] is method}
+            axes.plot(*zip(*own.values(), strict=True), "o-", color=colour, linewidth=1)
+            for name, (ms, percent) in own.items():
+                text = f"{title(name)}\n{percent:.1f}%, {ms:.{3 if ms > 99 else 2}g} ms"
+                place = {"textcoords": "offset points", "ha": "center", "color": colour}
+                axes.annotate(text, (ms, percent), (0, rise), fontsize=9, **place)
+        axes.set(xscale="log", ylabel="TrashNet test accuracy, %", xlim=(0.2, 500))
+        axes.set_xlabel("ms an image on one thread, decoding included")
+        axes.set_xticks([1, 10, 100], ["1", "10", "100"])
+        axes.margins(y=0.2)
+        axes.grid(color=FAINT, linewidth=0.5)
+
+
+if __name__ == "__main__":
+    WORK.mkdir(parents=True, exist_ok=True)
+    for step in sys.argv[2:] or ("accuracy", "samples", "speed"):
+        {"accuracy": accuracy, "samples": samples, "speed": speed}[step](Path(sys.argv[1]))
