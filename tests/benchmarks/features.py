@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from limner import Model
-from limner.drawing.style import FAINT, FOR, MUTED, styled_figure
+from limner.drawing.style import FAINT, INK, MUTED, styled_figure
 from limner_exporter import export
 from limner_exporter.features import dinov2, mobilenet
 from limner_exporter.features.network import standardised
@@ -181,7 +181,7 @@ def title(name):
 def draw(points):
     with styled_figure(7.2, 3.8, str(ROOT / "docs/features.png"), layout="constrained") as figure:
         axes = figure.subplots()
-        for method, colour, rise in ((logistic, MUTED, -28), (limner, FOR, 9)):
+        for method, colour, rise in ((logistic, MUTED, -28), (limner, INK, 9)):
             own = {name: point for name, point in points.items() if name[0] is method}
             axes.plot(*zip(*own.values(), strict=True), "o-", color=colour, linewidth=1)
             for name, (ms, percent) in own.items():
