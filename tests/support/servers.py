@@ -89,14 +89,19 @@ class Server:
                 stderr=log,
                 env=os.environ | variables | (env or {}),
             )
-        eventually(
-            lambda: self.process.poll() is not None or '"Ready"' in self._log.read_text(), 600
-        )
+        try:
+            eventually(lambda: self.process.poll() is not None or self._is_ready(), 300)
+        except BaseException:
+            self.process.kill()
+            raise
         assert self.process.poll() is None, self._log.read_text()
         (ready,) = (line for line in self.logs() if line["message"] == "Ready")
         self.target, self.metrics_address = ready["grpc"], ready["metrics"]
         self.http_address = ready.get("http")
         self.port = int(self.target.rpartition(":")[2])
+
+    def _is_ready(self):
+        return '"Ready"' in self._log.read_text()
 
     def logs(self):
         return [json.loads(line) for line in self._log.read_text().splitlines()]
