@@ -12,6 +12,8 @@ _CENTRE = np.array([0.0, 1, 0])
 _LUMA = np.array([0.299, 0.587, 0.114])
 # Clockwise from the right, since rows count downwards: the eight neighbours of a pixel.
 _RING = ((1, 2), (2, 2), (2, 1), (2, 0), (1, 0), (0, 0), (0, 1), (0, 2))
+_COMPASS = np.array([(column - 1, row - 1) for row, column in _RING])  # the steps (x, y) to them
+_HUES = {"red": (1, -1, 0), "green": (-1, 1, 0), "blue": (-0.5, -0.5, 1), "yellow": (0.5, 0.5, -1)}
 
 # Chosen on held-out training images of Fashion-MNIST.
 _TEXTURE_GAIN = 3  # how early a component saturates
@@ -20,14 +22,28 @@ _TEXTURE_WEIGHT = 0.28  # beside the shape detectors
 
 
 @dataclass(frozen=True)
-class Bank:
-    """Detector d responds with max(0, Σ_f mix[d, f] · clip(filters[f] ⋆ image, 0, ceiling))."""
+class ShapeBank:
+    """The detectors are mix · (across ⋆ image + (down ⋆ image)⁺)⁺, where x⁺ = max(0, x).
 
-    kind: str
+    That mix is linear, so it can wait until the maps are pooled.
+    """
+
     names: tuple[str, ...]
-    filters: Doubles  # [filter, channel, row, column]
+    across: Doubles  # [filter, channel, 1, 3]
+    down: Doubles  # [filter, channel, 3, 1]
     mix: Doubles  # [detector, filter]
-    ceiling: float | None = None
+
+
+@dataclass(frozen=True)
+class TextureBank:
+    """The detectors are (mix · clip(filters ⋆ image, 0, 1))⁺."""
+
+    names: tuple[str, ...]
+    filters: Doubles  # [filter, channel, 3, 3]
+    mix: Doubles  # [detector, filter]
+
+
+Bank = ShapeBank | TextureBank
 
 
 def gaussian(sigma: float) -> Doubles:
@@ -37,16 +53,17 @@ def gaussian(sigma: float) -> Doubles:
     return np.asarray(weights / weights.sum())
 
 
-def shape_bank(colour: bool, smooth: float) -> Bank:
+def banded(taps: Doubles, size: int, margin: int = 0) -> Doubles:
+    """[size + 2 · margin, size]: correlates a line with `taps`, its ends repeated."""
+    places = np.arange(-margin, size + margin)
+    matrix = np.zeros((len(places), size))
+    for offset, tap in enumerate(taps, start=-(len(taps) // 2)):
+        matrix[places + margin, (places + offset).clip(0, size - 1)] += tap
+    return matrix
+
+
+def shape_bank(colour: bool) -> ShapeBank:
     """Edges in eight directions, thin lines and brightness; in colour, four hues as well."""
-    across, down = np.outer(_CENTRE, SLOPE), np.outer(SLOPE, _CENTRE)
-    steps = [(column - 1) * across + (row - 1) * down for row, column in _RING]
-    lines = [
-        sign * line / 2
-        for line in (np.outer(_CENTRE, BEND), np.outer(BEND, _CENTRE))
-        for sign in (1, -1)
-    ]
-    point = np.outer(_CENTRE, _CENTRE)
     names = [
         *(f"edge {45 * step}°" for step in range(8)),
         *(
@@ -56,33 +73,32 @@ def shape_bank(colour: bool, smooth: float) -> Bank:
         ),
         "brightness",
     ]
-    filters = _on_brightness([*steps, *lines, point / 2], colour)
+    lines, nothing = np.array([BEND, -BEND]) / 2, np.zeros((2, 3))
+    across = _on_brightness(
+        [*np.outer(_COMPASS[:, 0], SLOPE), *lines, *nothing, _CENTRE / 2], colour
+    )
+    down = _on_brightness([*np.outer(_COMPASS[:, 1], SLOPE), *nothing, *lines, nothing[0]], colour)
     if colour:
-        hues = {
-            "red": (1, -1, 0),
-            "green": (-1, 1, 0),
-            "blue": (-0.5, -0.5, 1),
-            "yellow": (0.5, 0.5, -1),
-        }
-        names += hues
-        filters = np.concatenate([filters, np.multiply.outer(list(hues.values()), point)])
+        names += _HUES
+        hues = np.multiply.outer(list(_HUES.values()), _CENTRE)
+        across, down = np.concatenate([across, hues]), np.concatenate([down, 0 * hues])
     mix = scipy.linalg.block_diag(_compass_mix(), np.eye(len(names) - 8))
-    return Bank("shape", tuple(names), _smoothed(filters, smooth), mix)
+    return ShapeBank(tuple(names), across[:, :, None], down[..., None], mix)
 
 
 def _compass_mix() -> Doubles:
     """Splits a gradient between its two neighbouring compass directions, with no angle.
 
-    The filters give g⁺ = max(0, g) of the gradient along the step to each neighbour. The part
-    along 0° is max(0, gx − |gy|), and that along 45° is √2 · min(gx, gy)⁺, which is
-    √2 · (gx⁺ − (gx − gy)⁺)⁺. The other six are these two, turned.
+    Each step (x, y) of the compass responds with (x·gx + (y·gy)⁺)⁺. Those responses and the parts
+    are all linear between neighbouring directions, so a mix that is right in the eight is exact.
     """
-    straight = np.array([1, 0, -1, 0, 0, 0, -1, 0])
-    diagonal = np.sqrt(2) * np.array([1, 0, 0, 0, 0, 0, 0, -1])
-    return np.array([np.roll(row, turn) for turn in (0, 2, 4, 6) for row in (straight, diagonal)])
+    (x, y), (gx, gy) = _COMPASS.T[..., None], _COMPASS.T
+    responses = np.maximum(0, x * gx + np.maximum(0, y * gy))  # [step, direction]
+    mix: Doubles = np.hypot(gx, gy)[:, None] * np.linalg.inv(responses)
+    return mix
 
 
-def texture_bank(colour: bool, smooth: float) -> Bank:
+def texture_bank(colour: bool) -> TextureBank:
     """Fine patterns, each matched against a pixel's 3 x 3 patch whatever its contrast.
 
     The filters are the patch's eight cosine components, with either sign. They saturate early, so
@@ -98,7 +114,7 @@ def texture_bank(colour: bool, smooth: float) -> Bank:
     match /= np.linalg.norm(match, axis=1, keepdims=True)
     filters = _on_brightness([*_TEXTURE_GAIN * components, *-_TEXTURE_GAIN * components], colour)
     mix = _TEXTURE_WEIGHT * (np.hstack([match, -match]) - _INHIBITION)
-    return Bank("texture", tuple(patterns), _smoothed(filters, smooth), mix, ceiling=1)
+    return TextureBank(tuple(patterns), filters, mix)
 
 
 def _patterns() -> dict[str, Doubles]:
@@ -122,9 +138,3 @@ def _patterns() -> dict[str, Doubles]:
 def _on_brightness(filters: list[Doubles], colour: bool) -> Doubles:
     channels = _LUMA if colour else np.ones(1)
     return np.array([np.multiply.outer(channels, kernel) for kernel in filters])
-
-
-def _smoothed(filters: Doubles, sigma: float) -> Doubles:
-    """Smoothing and then filtering equals one pass with the smoothed filter."""
-    blur: Doubles = scipy.linalg.convolution_matrix(gaussian(sigma), 3)
-    return blur @ filters @ blur.T

@@ -2,13 +2,14 @@
 
 Edge map b is m · tent_b(t), for the gradient's magnitude m and its angle t in steps of 30°. A tent
 is the second difference of three ramps max(0, t − k), and m · max(0, t − k) = max(0, m·t − k·m).
-So one 1 x 1 convolution of (m·t, m) gives every ramp, and as pooling is linear, the ramps can be
+So one convolution of (m·t, m) gives every ramp, and as pooling is linear, the ramps can be
 pooled first and mixed into tents afterwards, on 49 cells in place of 784 pixels.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.linalg
 from spox import Var
 
 from limner.arrays import Doubles
@@ -16,9 +17,9 @@ from limner.errors import InvalidInputError
 from limner_exporter.choosing.framings import cells, framings
 from limner_exporter.choosing.judge import Judge
 from limner_exporter.choosing.survey import Survey
-from limner_exporter.features.banks import SLOPE, SMOOTH, gaussian
+from limner_exporter.features.banks import SLOPE, SMOOTH, banded, gaussian
 from limner_exporter.features.feature_map import Choice, Detected, FeatureMap
-from limner_exporter.graph.tensors import floats, op, reshape, unit_rows
+from limner_exporter.graph.tensors import floats, op, reshape, sizes_of, unit_rows
 from limner_exporter.head.geometry import Standardised
 from limner_exporter.options import Options
 from limner_exporter.recipe import Preset
@@ -26,7 +27,8 @@ from limner_exporter.views.copying import symmetric_views
 
 _SIZE, _CELL = (28, 28), 4
 _KNOTS = np.arange(-3, 3)
-_ATAN_TERMS = 5  # good to 1e-5 radians
+# atan(r) = 90° · r / (q + a + b / (q + c)), where q = √(1 + r²). Fitted to within 1e-5 radians.
+_ATAN_TERMS = 0.636384, -0.092275, 0.408626
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,12 @@ class Classic(FeatureMap):
     def detect(self, pixels: Var) -> Detected:
         height, width = self.framing.shape
         gx, gy = sobel(reshape(pixels, 0, 1, height, width), height, width, self.smooth)
-        ramps = _ramps(*_polar(gx, gy))
-        pooled = op.average_pool(ramps, kernel_shape=[self.cell] * 2, strides=[self.cell] * 2)
-        return self.from_cells(unit_rows(op.flatten(_tents(pooled))), _tents(ramps))
+        polar = op.concat(_polar(gx, gy), axis=2)
+        abreast = 1 if self.cell % 2 else 2  # pixels of one cell, whose 16 ramps fill a vector
+        window = [self.cell, self.cell // abreast]
+        pooled = op.average_pool(_ramps(polar, abreast), kernel_shape=window, strides=window)
+        features = unit_rows(op.flatten(_tents(pooled, abreast)))
+        return self.from_cells(features, _tents(_ramps(polar, 1), 1))
 
 
 def choose(survey: Survey, options: Options) -> Choice:
@@ -67,58 +72,42 @@ def sobel(pixels: Var, height: int, width: int, smooth: float = 0) -> tuple[Var,
     along, across = (np.convolve(gaussian(smooth), taps) for taps in (SMOOTH, SLOPE))
 
     def correlate(down: Doubles, right: Doubles) -> Var:
-        rows = op.matmul(pixels, floats(_banded(right, width).T, "sobel.along_rows"))
-        return op.matmul(floats(_banded(down, height), "sobel.along_columns"), rows)
+        rows = op.matmul(pixels, floats(banded(right, width).T, "sobel.along_rows"))
+        return op.matmul(floats(banded(down, height), "sobel.along_columns"), rows)
 
     return correlate(along, across), correlate(across, along)
 
 
-def _banded(taps: Doubles, size: int) -> Doubles:
-    matrix = np.zeros((size, size))
-    places = np.arange(size)
-    for offset, tap in enumerate(taps, start=-(len(taps) // 2)):
-        matrix[places, (places + offset).clip(0, size - 1)] += tap
-    return matrix
-
-
 def _polar(gx: Var, gy: Var) -> tuple[Var, Var, Var]:
-    """m·t, m and gx·gy, with t from -3 to 3 steps.
+    """m·t / 3, m and |gx·gy|, with t from -3 to 3 steps."""
+    gx = op.add(gx, floats(1e-10))  # keeps the tangent finite
+    tangent, width = op.div(gy, gx), op.abs(gx)
+    secant = op.sqrt(op.add(op.mul(tangent, tangent), floats(1)))
+    a, b, c = map(floats, _ATAN_TERMS)
+    quarter_turns = op.div(tangent, op.add(op.add(secant, a), op.div(b, op.add(secant, c))))
+    magnitude = op.add(op.mul(width, secant), floats(255e-6))
+    return op.mul(magnitude, quarter_turns), magnitude, op.mul(width, op.abs(gy))
 
-    Modulo π, tan(angle / 2) = gx·gy / (|gx|·m + gx²). That lies within ±1, where a short polynomial
-    gives its arctangent.
+
+def _ramps(polar: Var, abreast: int) -> Var:
+    """m · max(0, t − k) for each knot, then m and |gx·gy|, for pixels in 0..1.
+
+    `polar` has its three planes one under another: as channels, each would cost a pass. The result
+    has 16 channels, 8 for each of the pixels `abreast`.
     """
-    gx = op.add(gx, floats(1e-15))  # gives gx = 0 a sign, and keeps the divisor above 0
-    product, gx_squared = op.mul(gx, gy), op.mul(gx, gx)
-    magnitude = op.add(op.sqrt(op.add(gx_squared, op.mul(gy, gy))), floats(255e-6))
-    half_tangent = op.div(product, op.add(op.mul(op.abs(gx), magnitude), gx_squared))
-    return op.mul(magnitude, _steps_of(half_tangent)), magnitude, product
+    weights = np.array([*([3, -knot, 0] for knot in _KNOTS), [0, 1, 0], [0, 0, 1]])
+    weights = weights / [255, 255, 255**2]
+    kernel = np.einsum("pc,rw->prwc", np.eye(2, abreast), weights).reshape(16, 1, 3, abreast)
+    height = sizes_of(polar)[1] // 3
+    return op.relu(
+        op.conv(polar, floats(kernel, "ramps"), dilations=[height, 1], strides=[1, abreast])
+    )
 
 
-def _steps_of(half_tangent: Var) -> Var:
-    """2 · atan(x) / 30°, as x · P(x²), by Horner's rule."""
-    x = np.cos(np.linspace(0, np.pi / 2, 200))
-    powers = np.arange(2 * _ATAN_TERMS - 1, 0, -2)
-    fitted = np.linalg.lstsq(x[:, None] ** powers, np.arctan(x) * 12 / np.pi)[0]
-    square, total = op.mul(half_tangent, half_tangent), floats(fitted[0])
-    for coefficient in fitted[1:]:
-        total = op.add(op.mul(total, square), floats(coefficient))
-    return op.mul(total, half_tangent)
-
-
-def _ramps(turned: Var, magnitude: Var, product: Var) -> Var:
-    """m · max(0, t − k) for each knot, then m, then the two signs of gx·gy, for pixels in 0..1."""
-    weights = np.array([*([1, -knot, 0] for knot in _KNOTS), [0, 1, 0], [0, 0, 1], [0, 0, -1]])
-    weights = np.pad(weights / [255, 255, 255**2], [(0, 7), (0, 0)])  # 16 channels run fastest
-    stacked = op.concat([turned, magnitude, product], axis=1)
-    return op.relu(op.conv(stacked, floats(weights[..., None, None], "ramps")))
-
-
-def _tents(ramps: Var) -> Var:
-    """Mixes ramps into the six edge maps and the corner map."""
+def _tents(ramps: Var, abreast: int) -> Var:
+    """Mixes ramps into the six edge maps and the corner map, averaging the pixels `abreast`."""
     angles = np.arange(-3, 4)
     ramp_values = np.vstack([np.maximum(0, angles - _KNOTS[:, None]), np.ones(7)])
     tent_values = angles % 6 == np.arange(6)[:, None]
-    mix = np.zeros((7, 16))
-    mix[:6, :7] = np.rint(tent_values @ np.linalg.inv(ramp_values))
-    mix[6, 7:9] = 1
-    return op.relu(op.conv(ramps, floats(mix[..., None, None], "tents")))
+    mix = scipy.linalg.block_diag(np.rint(tent_values @ np.linalg.inv(ramp_values)), 1)
+    return op.relu(op.conv(ramps, floats(np.tile(mix / abreast, 2)[..., None, None], "tents")))

@@ -13,9 +13,17 @@ from limner_exporter.choosing.framings import cells, framings, sized, sizes
 from limner_exporter.choosing.judge import Judge
 from limner_exporter.choosing.survey import Survey
 from limner_exporter.features import classic
-from limner_exporter.features.banks import Bank, shape_bank, texture_bank
+from limner_exporter.features.banks import (
+    Bank,
+    ShapeBank,
+    TextureBank,
+    banded,
+    gaussian,
+    shape_bank,
+    texture_bank,
+)
 from limner_exporter.features.feature_map import Choice, Detected, FeatureMap
-from limner_exporter.graph.tensors import floats, integers, op, reshape
+from limner_exporter.graph.tensors import floats, integers, op, reshape, sizes_of
 from limner_exporter.head.geometry import OnSphere
 from limner_exporter.options import Options
 from limner_exporter.recipe import Preset
@@ -25,7 +33,7 @@ _CELL_FLOOR = 0.7  # of the mean cell's total: keeps an empty cell from amplifyi
 _SMOOTHING = 1 / 32  # of the frame's side: the one σ that is tried
 _DETAILED_SIDE, _DETAILED_CELLS = 96, (48, 24)
 
-BankMakers = tuple[Callable[[bool, float], Bank], ...]
+BankMakers = tuple[Callable[[bool], Bank], ...]
 SHAPE: BankMakers = (shape_bank,)
 SHAPE_AND_TEXTURE: BankMakers = (shape_bank, texture_bank)
 
@@ -41,7 +49,7 @@ class Detectors(FeatureMap):
     @cached_property
     def banks(self) -> list[Bank]:
         makers = self.object_banks if self.framing.mode == "object" else SHAPE_AND_TEXTURE
-        return [make(self.framing.colour, self.smooth) for make in makers]
+        return [make(self.framing.colour) for make in makers]
 
     @property
     def channels(self) -> list[str]:
@@ -59,9 +67,13 @@ class Detectors(FeatureMap):
         return self.from_cells(op.flatten(op.sqrt(shares)), maps)
 
     def _at_one_scale(self, planes: Var, cell: int) -> tuple[Var, Var]:
-        reach = self.banks[0].filters.shape[-1] // 2
-        padded = op.pad(planes, integers([0, 0, reach, reach] * 2), mode="edge")
-        maps, pooled = zip(*(_apply(bank, padded, cell) for bank in self.banks), strict=True)
+        results = (
+            _shapes(bank, planes, self.smooth, cell)
+            if isinstance(bank, ShapeBank)
+            else _textures(bank, planes, self.smooth, cell)
+            for bank in self.banks
+        )
+        maps, pooled = zip(*results, strict=True)
         detectors = sum(len(bank.names) for bank in self.banks)
         return _joined(maps), _shares(_joined(pooled), detectors, self.grid[0] * self.grid[1])
 
@@ -117,17 +129,35 @@ def _planes(pixels: Var, framing: Framing) -> Var:
     return op.unsqueeze(pixels, integers([1]))
 
 
-def _apply(bank: Bank, planes: Var, cell: int) -> tuple[Var, Var]:
-    """A bank's maps, and their pooled values."""
-    responses = op.conv(planes, floats(_in_blocks(bank.filters / 255), f"{bank.kind}.filters"))
-    if bank.ceiling is None:
-        responses = op.relu(responses)
+def _shapes(bank: ShapeBank, planes: Var, smooth: float, cell: int) -> tuple[Var, Var]:
+    """The bank's maps, and their pooled values. ONNX Runtime makes each filtering one pass."""
+    down = op.relu(_filtered(planes, bank.down, smooth, "shape.down"))
+    responses = op.relu(op.add(_filtered(planes, bank.across, smooth, "shape.across"), down))
+    mix = _in_blocks(bank.mix.T).T / 255
+    return _mixed(responses, mix, "shape.mix"), _mixed(_pool(responses, cell), mix, "shape.mix")
+
+
+def _textures(bank: TextureBank, planes: Var, smooth: float, cell: int) -> tuple[Var, Var]:
+    """Likewise."""
+    responses = _filtered(planes, bank.filters / 255, smooth, "texture.filters")
+    maps = _mixed(op.clip(responses, floats(0), floats(1)), bank.mix, "texture.mix")
+    return maps, _pool(maps, cell)
+
+
+def _filtered(planes: Var, filters: Doubles, smooth: float, name: str) -> Var:
+    """Borders are repeated. Smoothing is a banded matrix on either side, which does that too."""
+    rows, columns = (side // 2 for side in filters.shape[2:])
+    if smooth:
+        (_, height, width), taps = sizes_of(planes), gaussian(smooth)
+        along_rows = op.matmul(planes, floats(banded(taps, width, columns).T, "smoothing"))
+        padded = op.matmul(floats(banded(taps, height, rows), "smoothing"), along_rows)
     else:
-        responses = op.clip(responses, floats(0), floats(bank.ceiling))
-    mix = _in_blocks(_in_blocks(bank.mix.T).T)
-    maps = op.relu(op.conv(responses, floats(mix[..., None, None], f"{bank.kind}.mix")))
-    named = integers([0]), integers([len(bank.names)]), integers([1])
-    return op.slice(maps, *named), op.slice(_pool(maps, len(mix), cell), *named)
+        padded = op.pad(planes, integers([0, 0, rows, columns] * 2), mode="edge")
+    return op.conv(padded, floats(_in_blocks(filters), name))
+
+
+def _mixed(maps: Var, mix: Doubles, name: str) -> Var:
+    return op.relu(op.conv(maps, floats(mix[..., None, None], name)))
 
 
 def _in_blocks(filters: Doubles) -> Doubles:
@@ -135,15 +165,14 @@ def _in_blocks(filters: Doubles) -> Doubles:
     return np.concatenate([filters, np.zeros((-len(filters) % 8, *filters.shape[1:]))])
 
 
-def _pool(maps: Var, channels: int, cell: int) -> Var:
+def _pool(maps: Var, cell: int) -> Var:
     """Each cell's average under a triangular window that reaches its neighbours' centres."""
-    margin = cell // 2
+    channels, margin = sizes_of(maps)[0], cell // 2
     offsets = np.arange(cell + 2 * margin) - (cell + 2 * margin - 1) / 2
-    window = (1 - np.abs(offsets) / cell) / cell
-    kernel = np.tile(np.outer(window, window), (channels, 1, 1, 1))
-    return op.conv(
-        maps, floats(kernel, "cell_window"), group=channels, strides=[cell] * 2, pads=[margin] * 4
-    )
+    window = np.tile((1 - np.abs(offsets) / cell) / cell, (channels, 1, 1))
+    down, across = (floats(np.expand_dims(window, axis), "cell_window") for axis in (3, 2))
+    rows = op.conv(maps, down, group=channels, strides=[cell, 1], pads=[margin, 0] * 2)
+    return op.conv(rows, across, group=channels, strides=[1, cell], pads=[0, margin] * 2)
 
 
 def _shares(pooled: Var, detectors: int, cells: int) -> Var:

@@ -11,6 +11,7 @@ from limner.results.prediction import Outcome
 from limner_exporter.graph.running import Runner
 from limner_exporter.graph.tensors import columns, floats, integers, op
 from limner_exporter.head.scoring import Readings
+from limner_exporter.head.signs import Signs
 
 NO_THRESHOLDS = Thresholds(min_confidence=0, max_strangeness=np.inf)
 
@@ -33,12 +34,11 @@ class Calibration(NamedTuple):
     weights: Floats
 
     def decide(
-        self, logits: Var, signs: Var, min_confidence: Var, max_strangeness: Var
+        self, logits: Var, signs: Signs, min_confidence: Var, max_strangeness: Var
     ) -> dict[str, Var]:
         probabilities = op.softmax(op.mul(logits, floats(self.sharpness, "sharpness")))
         confidence = op.reduce_max(probabilities, integers([1]), keepdims=0)
-        unusual = op.sub(signs, floats(self.usual, "signs.usual"))
-        scaled = op.mul(unusual, floats(self.weights, "signs.weights"))
+        scaled = signs.scaled(self.usual, self.weights)
         strangeness = op.reduce_max(scaled, integers([1]), keepdims=0)
         if_familiar = op.where(
             op.less(confidence, min_confidence), _code(Outcome.UNSURE), _code(Outcome.ANSWERED)
@@ -57,7 +57,8 @@ class Calibration(NamedTuple):
 
         def step(rows: Var) -> dict[str, Var]:
             limits = floats(thresholds.min_confidence), floats(thresholds.max_strangeness)
-            outputs = self.decide(columns(rows, 0, classes), columns(rows, classes), *limits)
+            signs = Signs([(columns(rows, classes), np.eye(len(self.usual), dtype=np.float32))])
+            outputs = self.decide(columns(rows, 0, classes), signs, *limits)
             return {name: outputs[name] for name in Decided._fields}
 
         return Decided(**Runner(step, np.float32, rows.shape[1:]).by_name(rows))

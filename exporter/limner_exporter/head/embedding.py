@@ -26,6 +26,10 @@ class Embedding(ABC):
     def centred(self, features: Var) -> Var:
         return op.sub(features, floats(self.mean, "embedding.mean"))
 
+    def viewed(self, centred: Var, views: Floats, name: str) -> Var:
+        """centred · views, rounded as the embedding itself is."""
+        return op.matmul(centred, floats(views, name))
+
     @abstractmethod
     def __call__(self, centred: Var) -> Var: ...
 
@@ -65,10 +69,11 @@ class Projection(Embedding):
         along = op.div(row_sums(op.mul(by_z, z)), op.add(squared_lengths(z), floats(1e-12)))
         sideways = op.sub(by_z, op.mul(along, z))  # a unit z can only turn
         length = op.add(op.sqrt(squared_lengths(self._projected(centred))), floats(1e-6))
-        return op.matmul(op.div(sideways, length), transposed(self._matrix()))
+        axes = self.precision.matrix(self.axes, "embedding.axes")
+        return op.matmul(op.div(sideways, length), transposed(axes))
+
+    def viewed(self, centred: Var, views: Floats, name: str) -> Var:
+        return op.matmul(self.precision.rows(centred), self.precision.matrix(views, name))
 
     def _projected(self, centred: Var) -> Var:
-        return op.matmul(self.precision.rows(centred), self._matrix())
-
-    def _matrix(self) -> Var:
-        return self.precision.matrix(self.axes, "embedding.axes")
+        return self.viewed(centred, self.axes, "embedding.axes")

@@ -114,7 +114,6 @@ class UnitPrototypes(Prototypes):
         pole, votes = self._pole, weights.votes.astype(np.float64)
         a = pole + self.bias
         reciprocals = op.reciprocal(op.sub(floats(pole), dots))
-        curved = op.matmul(reciprocals, floats(votes * a**2 / 2, "vote.curved"))
-        linear = op.matmul(z, floats(self.centres @ votes / -2, "vote.linear"))
         offsets = floats(weights.offsets + (pole / 2 - a) * votes.sum(0), "vote.offsets")
-        return op.add(op.add(curved, linear), offsets)
+        linear = op.gemm(z, floats(self.centres @ votes / -2, "vote.linear"), offsets)
+        return op.gemm(reciprocals, floats(votes * a**2 / 2, "vote.curved"), linear)

@@ -12,7 +12,7 @@ from limner_exporter.graph.running import Runner
 from limner_exporter.graph.tensors import columns, floats, integers, op
 from limner_exporter.head.embedding import Embedding
 from limner_exporter.head.prototypes import Prototypes, Weights
-from limner_exporter.head.signs import Familiar, Sign, signs
+from limner_exporter.head.signs import Familiar, Sign, Signs, signs
 
 
 class Scored(NamedTuple):
@@ -22,7 +22,7 @@ class Scored(NamedTuple):
     scores: Var
     best_guess: Var
     logits: Var  # the scores, on the scale that softmax suits
-    signs: Var
+    signs: Signs
 
 
 class Readings(NamedTuple):
@@ -58,6 +58,7 @@ class Head(NamedTuple):
         all_signs = signs(
             self.signs,
             self.familiar,
+            self.embedding,
             centred=centred,
             tones=tones,
             closeness=closeness,
@@ -72,6 +73,6 @@ class Head(NamedTuple):
         def readings(rows: Var) -> dict[str, Var]:
             tones = [columns(rows, place, place + 1) for place in range(count, count + TONES)]
             scored = self.score(columns(rows, 0, count), tones)
-            return {"logits": scored.logits, "signs": scored.signs}
+            return {"logits": scored.logits, "signs": scored.signs.scaled()}
 
         return Readings(**Runner(readings, np.float32, [count + TONES]).by_name(measurements))

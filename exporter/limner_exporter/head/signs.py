@@ -9,8 +9,9 @@ from spox import Var
 
 from limner.arrays import Floats
 from limner_exporter.features.feature_map import FeatureMap
-from limner_exporter.graph.tensors import floats, integers, op, squared_lengths
+from limner_exporter.graph.tensors import floats, integers, op, sizes_of
 from limner_exporter.head.axes import Principal
+from limner_exporter.head.embedding import Embedding
 
 FAMILIAR_AXES = 48
 _VIEWS_AN_AXIS = 4  # the fewest
@@ -48,41 +49,67 @@ class Familiar(NamedTuple):
         return cls(leading.axes, leading.variances, (summing @ whitening).astype(np.float32))
 
 
+class Signs(NamedTuple):
+    """The signs as a sum of products, into which a scale and an offset fold at no cost."""
+
+    products: list[tuple[Var, Floats]]  # measures [N, measure], and their mix [measure, sign]
+
+    def scaled(self, usual: Floats | float = 0, weights: Floats | float = 1) -> Var:
+        """[N, sign]: (sign − usual) · weight"""
+        total = floats(-usual * weights, "signs.offsets")
+        for measures, mix in self.products:
+            total = op.gemm(measures, floats(mix * weights, "signs.mix"), total)
+        return total
+
+
 def signs(
     kinds: Sequence[Sign],
     familiar: Familiar,
+    embedding: Embedding,
     *,
     centred: Var,
     tones: Sequence[Var],
     closeness: Var,
     logits: Var,
-) -> Var:
-    """[N, kind]. Every sign is a linear sum of a few measures, so one product gives them all."""
-    views = np.hstack([familiar.axes, familiar.totals])
-    seen, along_row = op.matmul(centred, floats(views, "signs.views")), integers([1])
+) -> Signs:
+    """Every sign is a linear sum of a few measures, or of their squares."""
+    views, along_row = np.hstack([familiar.axes, familiar.totals]), integers([1])
+    seen = embedding.viewed(centred, views, "signs.views")
     capped = op.clip(logits, max=floats(1))  # a raised rare class may score more
+    rooted = op.concat([centred, seen, capped], axis=1)
+    squares = {
+        "features²": len(familiar.axes),
+        "axes²": len(familiar.variances),
+        "totals²": familiar.totals.shape[1],
+        "logits²": sizes_of(logits)[0],
+    }
     singles = {
-        "length": squared_lengths(centred),
         "nearest": op.reduce_max(closeness, along_row),
         "winner": op.reduce_max(capped, along_row),
-        "all_classes": squared_lengths(capped),
         **dict(zip(("border", "brightest", "darkest"), tones, strict=True)),
     }
-    widths = {"axes": len(familiar.variances), "totals": familiar.totals.shape[1]}
-    widths |= dict.fromkeys(singles, 1)
     sums: dict[Sign, dict[str, Floats | int]] = {
-        Sign.OUTSIDE_AXES: {"length": 1, "axes": -1},
-        Sign.ALONG_AXES: {"axes": 1 / familiar.variances},
-        Sign.TOTALS: {"totals": 1},
+        Sign.OUTSIDE_AXES: {"features²": 1, "axes²": -1},
+        Sign.ALONG_AXES: {"axes²": 1 / familiar.variances},
+        Sign.TOTALS: {"totals²": 1},
         Sign.FAR: {"nearest": -1},
         Sign.BRIGHT_BORDER: {"border": 1},
         Sign.DARK_BORDER: {"border": -1},
         Sign.BLANK: {"darkest": 1, "brightest": -1},
-        Sign.NO_CLASS: {"all_classes": 1, "winner": -2},  # |logits − one-hot|² − 1
+        Sign.NO_CLASS: {"logits²": 1, "winner": -2},  # |logits − one-hot|² − 1
     }
-    mix = [
-        np.concatenate([np.full(width, sums[kind].get(name, 0)) for name, width in widths.items()])
-        for kind in kinds
-    ]
-    measures = op.concat([op.mul(seen, seen), *singles.values()], axis=1)
-    return op.matmul(measures, floats(np.transpose(mix), "signs.mix"))
+
+    def mix(widths: dict[str, int]) -> Floats:
+        return np.block(
+            [
+                [np.full(width, sums[kind].get(name, 0)) for name, width in widths.items()]
+                for kind in kinds
+            ]
+        ).T
+
+    return Signs(
+        [
+            (op.mul(rooted, rooted), mix(squares)),
+            (op.concat(list(singles.values()), axis=1), mix(dict.fromkeys(singles, 1))),
+        ]
+    )
