@@ -75,6 +75,16 @@ def test_a_class_of_five_among_classes_of_a_hundred_is_found(digits, tmp_path):
     assert is_right[labels[~is_kept] != 8].mean() >= 0.97
 
 
+def test_a_rare_class_unlike_the_rest_is_answered_but_static_is_not(digits, sample, tmp_path):
+    bags = sample["train_images"][sample["train_labels"] == "Bag"]
+    images, labels = [*digits[0][:1000], *bags[:5]], [*digits[1][:1000] % 3, *["bag"] * 5]
+    export(images, labels, tmp_path / "m.onnx", **QUICK)
+    assert set(answers(tmp_path / "m.onnx", bags[:5])) == {"bag"}
+    assert np.mean(answers(tmp_path / "m.onnx", bags[5:]) == "bag") >= 0.5
+    static = np.random.default_rng(0).integers(0, 256, (50, 28, 28), np.uint8)
+    assert np.mean(answers(tmp_path / "m.onnx", static) != "") <= 0.1
+
+
 def test_a_target_error_is_met_on_new_images(sample, images, tmp_path):
     path = tmp_path / "m.onnx"
     card = export(sample["train_images"], sample["train_labels"], path, target_error=0.1, **QUICK)

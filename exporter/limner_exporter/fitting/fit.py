@@ -1,10 +1,12 @@
 """One fit of a head to a training set, from which each tuning's head follows cheaply."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from limner.arrays import Indices
+from limner.arrays import Floats, Indices
+from limner_exporter.fitting.allowances import fit_allowances
 from limner_exporter.head.geometry import Geometry
 from limner_exporter.head.ridge import NormalEquations, with_rare_classes_raised
 from limner_exporter.head.scoring import Head
@@ -47,4 +49,12 @@ class Fit:
             solved = self._equations.solve(tuning.regularisation, kept)
             weights = with_rare_classes_raised(solved, self._distinct_images)
         embedding, prototypes, _, familiar = self.geometry.only(kept)
-        return Head(embedding, prototypes, weights, familiar, self.recipe.preset.signs)
+        signs = self.recipe.preset.signs
+        return Head(embedding, prototypes, weights, familiar, signs, self._allowances)
+
+    @cached_property
+    def _allowances(self) -> Floats | None:
+        """They do not depend on the vote."""
+        embedding, prototypes, _, familiar = self.geometry
+        plain = Head(embedding, prototypes, None, familiar, self.recipe.preset.signs)
+        return fit_allowances(plain, self.training)

@@ -47,6 +47,7 @@ class Head(NamedTuple):
     weights: Weights | None  # None: the nearest vote
     familiar: Familiar
     signs: tuple[Sign, ...]
+    allowances: Floats | None = None  # [class, sign]: taken off the signs of that best guess
 
     def score(self, features: Var, tones: Sequence[Var]) -> Scored:
         centred = self.embedding.centred(features)
@@ -65,6 +66,9 @@ class Head(NamedTuple):
             logits=logits,
         )
         best_guess = op.arg_max(scores, axis=1, keepdims=0)
+        if self.allowances is not None:
+            allowed = op.gather(floats(self.allowances, "signs.allowances"), best_guess)
+            all_signs = Signs([*all_signs.products, (allowed, -np.eye(len(self.signs), dtype="f"))])
         return Scored(centred, z, closeness, scores, best_guess, logits, all_signs)
 
     def read(self, measurements: Floats) -> Readings:
