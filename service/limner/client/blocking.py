@@ -86,9 +86,9 @@ class Client:
         sending: set[Future[None]] = set()
         try:
             for message in messages:
-                sending.add(threads.submit(self._send, batch, message, UNREACHED_OR_REFUSED))
-                if len(sending) >= self._balancer.width():
+                while len(sending) >= batch.width_for(message):
                     sending = _await_one(sending)
+                sending.add(threads.submit(self._send, batch, message, UNREACHED_OR_REFUSED))
             while sending:
                 sending = _await_one(sending)
         finally:

@@ -27,6 +27,7 @@ Options = tuple[int, str, float | None]  # one call's top_k, model and timeout
 class Message(NamedTuple):
     positions: Sequence[int]  # of its images in the batch
     request: pb.ClassifyRequest
+    seconds: float  # of work, at a guess
 
 
 class Requests:
@@ -78,10 +79,14 @@ class Batch:
         images = self.images
         if isinstance(images, np.ndarray) and images[:1].nbytes <= _BYTES_A_MESSAGE:
             return self._sliced(images)
-        return self._grouped(images)
+        return self._alone(images[0]) if len(images) == 1 else self._grouped(images)
 
     def is_whole_in(self, message: Message) -> bool:
         return len(message.positions) == len(self.predictions)
+
+    def width_for(self, message: Message) -> int:
+        """How many like it may be under way: fewer if one image alone is too much for a message."""
+        return max(1, min(self._width(), int(self.timeout / 2 / message.seconds)))
 
     def record(self, message: Message, reply: pb.ClassifyResponse, sent_at: float) -> None:
         ran = 0  # an unreadable image says nothing of the model's pace
@@ -100,37 +105,45 @@ class Batch:
             in_time = int(self._seconds_a_message() / self.pace.seconds_an_image)
             part = images[start : start + max(1, min(most, in_time))]
             request = self._request(pixels=wire.pixels_message(part))
-            yield Message(range(start, start + len(part)), request)
+            seconds = len(part) * self.pace.seconds_an_image
+            yield Message(range(start, start + len(part)), request, seconds)
             start += len(part)
 
     def _grouped(self, images: Iterable[ImageSource]) -> Iterator[Message]:
         """A message holds files, or pixels of one shape."""
         groups: dict[object, dict[int, Any]] = {}
-        is_alone = len(self.predictions) == 1
-        count, held, seconds = 0, 0, 0.0 if is_alone else self._seconds_a_message()
+        count, held, work, most_work = 0, 0, 0.0, self._seconds_a_message()
         for position, image in enumerate(images):
             try:
                 content, size = _sendable(image)
             except UnreadableImageError as error:
                 self.predictions[position] = Prediction.unreadable(error)
                 continue
-            decoding = (
-                0 if is_alone or not isinstance(content, bytes) else decoding_seconds(content)
-            )
-            is_late = decoding + self.pace.seconds_an_image > seconds
+            decoding = decoding_seconds(content) if isinstance(content, bytes) else 0
+            is_late = work + decoding + self.pace.seconds_an_image > most_work
             if count and (is_late or count == self._most_images or held + size > _BYTES_A_MESSAGE):
-                yield from map(self._message, groups.values())
-                groups, count, held, seconds = {}, 0, 0, self._seconds_a_message()
+                yield from (self._message(group, work) for group in groups.values())
+                groups, count, held, work, most_work = {}, 0, 0, 0.0, self._seconds_a_message()
             groups.setdefault(getattr(content, "shape", None), {})[position] = content
             count, held = count + 1, held + size
-            seconds -= decoding + self.pace.seconds_an_image
-        yield from map(self._message, groups.values())
+            work += decoding + self.pace.seconds_an_image
+        yield from (self._message(group, work) for group in groups.values())
 
-    def _message(self, group: dict[int, Any]) -> Message:
+    def _alone(self, image: ImageSource) -> Iterator[Message]:
+        """The commonest batch, which needs no weighing."""
+        try:
+            content, _ = _sendable(image)
+        except UnreadableImageError as error:
+            self.predictions[0] = Prediction.unreadable(error)
+        else:
+            yield self._message({0: content}, 0)
+
+    def _message(self, group: dict[int, Any], seconds: float) -> Message:
         contents = list(group.values())
         if isinstance(contents[0], bytes):
-            return Message(list(group), self._request(files=contents))
-        return Message(list(group), self._request(pixels=wire.pixels_message(np.array(contents))))
+            return Message(list(group), self._request(files=contents), seconds)
+        pixels = wire.pixels_message(np.array(contents))
+        return Message(list(group), self._request(pixels=pixels), seconds)
 
     def _request(self, **images: Any) -> pb.ClassifyRequest:
         return pb.ClassifyRequest(**self._fields, **images)

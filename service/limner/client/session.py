@@ -54,16 +54,17 @@ class Session:
                 if may_block
                 else next(messages, None)
             ):
-                if batch.is_whole_in(message) or not batch.pace.is_known:
+                if batch.is_whole_in(message):
                     await self._send(batch, message, UNREACHED)
-                else:
-                    sending.add(
-                        asyncio.create_task(self._send(batch, message, UNREACHED_OR_REFUSED))
-                    )
-                if len(sending) >= self._balancer.width():
+                    return batch.predictions
+                if not batch.pace.is_known:
+                    await self._send(batch, message, UNREACHED)
+                    continue
+                while len(sending) >= batch.width_for(message):
                     done, _ = await asyncio.wait(sending, return_when=asyncio.FIRST_COMPLETED)
                     await asyncio.gather(*done)
                     sending -= done
+                sending.add(asyncio.create_task(self._send(batch, message, UNREACHED_OR_REFUSED)))
             await asyncio.gather(*sending)
         finally:
             for task in sending:

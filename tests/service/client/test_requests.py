@@ -52,6 +52,13 @@ def test_large_pictures_count_by_their_pixels_and_not_their_bytes():
     assert max(sizes(Requests("", 30), [picture] * 154, 1e-5)) < 60
 
 
+def test_pictures_too_slow_to_share_a_deadline_go_one_at_a_time():
+    requests, pictures = Requests("", 2), [SNEAKER.read_bytes()] * 3
+    sizes(requests, pictures, 0.8)
+    batch = requests.batch(pictures, (0, "", None), lambda: WIDTH)
+    assert list(map(batch.width_for, batch.messages())) == [1, 1, 1]
+
+
 @pytest.mark.parametrize(("timeout", "round_trip"), [(30, 0), (0.5, 0.08)])
 def test_a_fast_model_soon_gets_large_messages(timeout, round_trip):
     requests = Requests("", timeout)
