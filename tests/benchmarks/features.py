@@ -142,7 +142,7 @@ def samples(folder):
 
 
 def speed(folder):
-    """A lone JPEG of trash, on one thread, in turns. The logistic rows leave out their last step."""
+    """A lone JPEG of trash, on one thread, in turns. The logistic rows omit their last step."""
     files = [path.read_bytes() for path in listed(folder / "trash/test", 10, 1)[0]]
     actions = {"decoding": lambda file: Image.open(io.BytesIO(file)).load()}
     for features in ("detectors", "mobilenet", "dinov2"):

@@ -17,6 +17,7 @@ from limner_exporter.progress import log
 _DEFAULT_MIB = 2048
 _PATIENCE = 30  # seconds to wait for another export's transaction
 _EVICTED_AT_ONCE = 32
+# Two tables, so that noting a use does not write the large value again.
 _SCHEMA = """
     PRAGMA page_size = 16384;
     PRAGMA auto_vacuum = FULL;
@@ -46,17 +47,17 @@ class Cache:
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """Those that are there, and undamaged."""
-        found = {}
+        found: dict[bytes, bytes] = {}
+        query = "SELECT checksum, value FROM uses JOIN entries USING (id) WHERE key = ?"
         with self._transaction() as database:
-            for key in keys if database else ():
-                assert database
-                query = "SELECT id, checksum, value FROM uses JOIN entries USING (id) WHERE key = ?"
-                for place, checksum, value in database.execute(query, [key]).fetchall():
+            if not database:
+                return found
+            for key in keys:
+                for checksum, value in database.execute(query, [key]).fetchall():
                     if isinstance(value, bytes) and checksum == zlib.crc32(key + value):
                         found[key] = value
-                        database.execute(
-                            "UPDATE uses SET used = ? WHERE id = ?", [self._now, place]
-                        )
+            uses = [(self._now, key) for key in found]
+            database.executemany("UPDATE uses SET used = ? WHERE key = ?", uses)
         return found
 
     def put(self, values: Mapping[bytes, bytes]) -> None:

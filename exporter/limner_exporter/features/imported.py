@@ -75,7 +75,7 @@ class OnnxNetwork(NamedTuple):
         takes_bytes = kind.elem_type == onnx.TensorProto.UINT8
         return cls(path, model, digest, takes_bytes, is_last, channels == 3, size)
 
-    def __call__(self, planes: Var) -> Var:
+    def applied(self, planes: Var) -> Var:
         """`planes` is [N, 1 or 3, H, W] in 0..255; only one if the network takes one."""
         if self.takes_bytes:
             planes = op.add(planes, floats(np.full((3 if self.has_colour else 1, 1, 1), 0.5)))
@@ -93,7 +93,7 @@ class OnnxNetwork(NamedTuple):
         noise = np.random.default_rng(0).random((3, *shape), np.float32)
         planes = noise * np.array([255, 60, 160], np.float32).reshape(3, 1, 1, 1)
         try:
-            run = Runner(self, np.float32, shape)
+            run = Runner(self.applied, np.float32, shape)
             run.rows_a_run = len(planes)
             together, alone = run(planes), run(planes[1:2])
         except Exception as error:  # onnx's and onnxruntime's share no base
@@ -117,7 +117,8 @@ class Imported(Network):
         return [f"network {self.network.digest[:12]}"]  # a model holds no file name
 
     def look(self, planes: Var) -> Look:
-        output, shape = reshape(self.network(planes), -1, *self.output_shape), self.output_shape
+        output, shape = self.network.applied(planes), self.output_shape
+        output = reshape(output, -1, *shape)  # the file itself may not give these sizes
         if len(shape) == 2:  # a transformer's tokens
             output, shape = op.transpose(output, perm=[0, 2, 1]), shape[::-1]
         maps = reshape(output, -1, *shape, *[1] * (3 - len(shape)))

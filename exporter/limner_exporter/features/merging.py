@@ -1,7 +1,7 @@
 """Token merging: Bolya et al., "Token Merging: Your ViT but Faster" (2023).
 
 Alike tokens are averaged, so later blocks have fewer to work on. Unlike the paper, this spares the
-tokens that the class token attends to, which nearly halves the change in the features.
+tokens that the class token attends to, which keeps the features nearer the published ones.
 """
 
 from typing import NamedTuple

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple, TypeVar
 
@@ -25,6 +26,7 @@ from limner_exporter.views.perturbing import turned
 from limner_exporter.views.views import Stored
 
 Symmetry = tuple[bool, int]  # whether it is flipped, and then its quarter turns
+Images = Sequence[ImageSource] | Pixels
 Result = TypeVar("Result")
 
 UPRIGHT: Symmetry = (False, 0)
@@ -35,7 +37,13 @@ _IMAGES_A_JOB = 32
 class Measured(NamedTuple):
     values: np.ndarray  # [symmetry, image, measurement], in half precision
     frame_digests: Digests
-    errors: dict[int, str]  # the unreadable images, whose values are zero
+    errors: dict[int, str]  # the unreadable images, whose values mean nothing
+
+
+class _Slot(NamedTuple):
+    place: int  # among the symmetries
+    row: int
+    key: bytes
 
 
 def cached_views(dataset: Dataset, choice: Choice, options: Options) -> Stored:
@@ -69,48 +77,39 @@ class Measurer:
         self._width = self._runner(np.zeros((1, *self._framing.shape), np.uint8)).shape[1]
 
     def __call__(
-        self,
-        images: Sequence[ImageSource] | Pixels,
-        symmetries: Sequence[Symmetry],
-        purpose: str = "Detecting features",
+        self, images: Images, symmetries: Sequence[Symmetry], purpose: str = "Detecting features"
     ) -> Measured:
-        values = np.zeros((len(symmetries), len(images), self._width), np.float16)
-        measured = Measured(values, np.zeros(len(images), np.uint64), {})
-        lacks = np.ones(values.shape[:2], bool)
-
-        def fill(place: int, row: int, entry: bytes) -> None:
-            measured.frame_digests[row] = np.frombuffer(entry, DIGEST, 1)[0]
-            values[place, row] = np.frombuffer(entry, "<f2", offset=DIGEST.itemsize)
-            lacks[place, row] = False
-
-        def keys(rows: Indices) -> list[tuple[int, int, bytes]]:
-            contents = _each(rows, lambda row: _digest(file_or_pixels(images[row])), measured)
-            return [
-                (place, row, self._key(content, symmetry))
-                for row, content in contents
-                for place, symmetry in enumerate(symmetries)
-            ]
-
-        def entries(rows: Indices) -> list[tuple[int, int, bytes, bytes]]:
-            framed = list(_each(rows, lambda row: self._framed(images[row]), measured))
-            return [
-                (place, *entry)
-                for place, symmetry in enumerate(symmetries)
-                for entry in self._entries([x for x in framed if lacks[place, x[0]]], symmetry)
-            ]
-
+        work = _Work(images, symmetries, self._width)
         # All hits come first, so that no new entry pushes out one that is about to be wanted.
-        for wanted in _in_parts("Checking the cache", keys, lacks, _IMAGES_A_LOOKUP):
-            found = self._cache.get([key for *_, key in wanted])
-            for place, row, key in wanted:
-                if key in found:
-                    fill(place, row, found[key])
-        lacks[:, list(measured.errors)] = False
-        for made in _in_parts(purpose, entries, lacks, _IMAGES_A_JOB):
-            self._cache.put({key: entry for *_, key, entry in made})
-            for place, row, _, entry in made:
-                fill(place, row, entry)
-        return measured
+        for slots in work.in_parts("Checking the cache", self._slots, _IMAGES_A_LOOKUP):
+            found = self._cache.get([slot.key for slot in slots])
+            work.fill({slot: found[slot.key] for slot in slots if slot.key in found})
+        for entries in work.in_parts(purpose, self._entries, _IMAGES_A_JOB):
+            self._cache.put({slot.key: entry for slot, entry in entries.items()})
+            work.fill(entries)
+        return work.measured
+
+    def _slots(self, work: "_Work", rows: Indices) -> list[_Slot]:
+        return [
+            _Slot(place, row, self._key(content, symmetry))
+            for row, content in work.read(rows, lambda image: _digest(file_or_pixels(image)))
+            for place, symmetry in enumerate(work.symmetries)
+        ]
+
+    def _entries(self, work: "_Work", rows: Indices) -> dict[_Slot, bytes]:
+        """An entry holds the digest of the upright frame, then the measurements."""
+        read, entries = dict(work.read(rows, self._framed)), {}
+        for place, symmetry in enumerate(work.symmetries):
+            if not (wanted := [row for row in read if work.lacks[place, row]]):
+                continue
+            framed, (is_flipped, quarters) = np.stack([read[row][1] for row in wanted]), symmetry
+            views = turned(framed[:, :, ::-1] if is_flipped else framed, self._framing, quarters)
+            values = self._runner.on_this_thread(views).astype("<f2")
+            frames = digests_of(framed).astype(DIGEST)[:, None]
+            for row, frame, value in zip(wanted, frames, values, strict=True):
+                slot = _Slot(place, row, self._key(read[row][0], symmetry))
+                entries[slot] = frame.tobytes() + value.tobytes()
+        return entries
 
     def _key(self, content: bytes, symmetry: Symmetry) -> bytes:
         return hashlib.sha256(f"{self._salt}{symmetry}".encode() + content).digest()
@@ -120,47 +119,47 @@ class Measurer:
         content = file_or_pixels(image)
         return _digest(content), prepare_one(content, self._framing)
 
-    def _entries(
-        self, images: list[tuple[int, tuple[bytes, Pixels]]], symmetry: Symmetry
-    ) -> Iterator[tuple[int, bytes, bytes]]:
-        """Each image's row, key, and entry: its frame's digest, then its measurements."""
-        if not images:
+
+class _Work:
+    """What has been measured so far, and what is lacking."""
+
+    def __init__(self, images: Images, symmetries: Sequence[Symmetry], width: int) -> None:
+        self._images, self.symmetries = images, symmetries
+        values = np.zeros((len(symmetries), len(images), width), np.float16)
+        self.measured = Measured(values, np.zeros(len(images), np.uint64), {})
+        self.lacks = np.ones(values.shape[:2], bool)
+
+    def fill(self, entries: dict[_Slot, bytes]) -> None:
+        for (place, row, _), entry in entries.items():
+            self.measured.frame_digests[row] = np.frombuffer(entry, DIGEST, 1)[0]
+            self.measured.values[place, row] = np.frombuffer(entry, "<f2", offset=DIGEST.itemsize)
+            self.lacks[place, row] = False
+
+    def read(
+        self, rows: Indices, reader: Callable[[ImageSource], Result]
+    ) -> Iterator[tuple[int, Result]]:
+        for row in rows.tolist():
+            try:
+                yield row, reader(self._images[row])
+            except UnreadableImageError as error:
+                self.measured.errors[row], self.lacks[:, row] = str(error), False
+
+    def in_parts(
+        self, purpose: str, job: Callable[["_Work", Indices], Result], most_rows: int
+    ) -> Iterator[Result]:
+        """Does the job, on every CPU, for the images that still lack something."""
+        rows, cpus = np.flatnonzero(self.lacks.any(axis=0)), available_cpus()
+        if not len(rows):
             return
-        framed, (is_flipped, quarters) = np.stack([frame for _, (_, frame) in images]), symmetry
-        views = turned(framed[:, :, ::-1] if is_flipped else framed, self._framing, quarters)
-        values = self._runner.on_this_thread(views).astype("<f2")
-        frames = digests_of(framed).astype(DIGEST)
-        for at, (row, (content, _)) in enumerate(images):
-            entry = frames[at : at + 1].tobytes() + values[at].tobytes()
-            yield row, self._key(content, symmetry), entry
+        parts = np.array_split(rows, max(min(len(rows), cpus), -(-len(rows) // most_rows)))
+        pool = ThreadPoolExecutor(cpus)
+        try:
+            yield from stage(purpose, pool.map(partial(job, self), parts), len(parts))
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for every file
 
 
 def _digest(content: bytes | Pixels) -> bytes:
     if isinstance(content, bytes):
         return hashlib.sha256(content).digest()
     return hashlib.sha256(content.tobytes()).digest() + repr(content.shape).encode()
-
-
-def _each(
-    rows: Indices, read: Callable[[int], Result], measured: Measured
-) -> Iterator[tuple[int, Result]]:
-    for row in rows.tolist():
-        try:
-            yield row, read(row)
-        except UnreadableImageError as error:
-            measured.errors[row] = str(error)
-
-
-def _in_parts(
-    purpose: str, job: Callable[[Indices], Result], lacks: np.ndarray, most_rows: int
-) -> Iterator[Result]:
-    """Does the job, on every CPU, for the images that still lack something."""
-    rows, cpus = np.flatnonzero(lacks.any(axis=0)), available_cpus()
-    if not len(rows):
-        return
-    parts = np.array_split(rows, max(min(len(rows), cpus), -(-len(rows) // most_rows)))
-    pool = ThreadPoolExecutor(cpus)
-    try:
-        yield from stage(purpose, pool.map(job, parts), len(parts))
-    finally:
-        pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for every file
