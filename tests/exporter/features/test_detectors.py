@@ -33,13 +33,13 @@ KINDS = {
 }
 
 
-def feature_map(kind, shape=SHAPE, colour=False, **settings):
-    return KINDS[kind](Framing("object", *shape, colour), 4, **settings)
+def feature_map(kind, shape=SHAPE, colour=False, cell=4, **settings):
+    return KINDS[kind](Framing("object", *shape, colour), cell, **settings)
 
 
 @cache
-def features(kind, shape=SHAPE, colour=False):
-    run = feature_map(kind, shape, colour).runner()
+def features(kind, shape=SHAPE, colour=False, **settings):
+    run = feature_map(kind, shape, colour, **settings).runner()
     return lambda images: features_of(run(images))
 
 
@@ -53,10 +53,13 @@ def test_classic_features_match_an_independent_implementation(images):
     np.testing.assert_allclose(features("classic", (28, 28))(images[:12]), golden, atol=1e-4)
 
 
-@pytest.mark.parametrize(
+ORACLES = pytest.mark.parametrize(
     ("preset", "formulas", "tolerance"),
     [("classic", oracle.classic_features, 1e-4), ("balanced", oracle.balanced_features, 1e-3)],
 )
+
+
+@ORACLES
 @given(image=PICTURES)
 @example(image=np.zeros(SHAPE, np.uint8))
 @example(image=np.full(SHAPE, 255, np.uint8))
@@ -66,6 +69,30 @@ def test_classic_features_match_an_independent_implementation(images):
 @example(image=~EDGE[1])
 def test_features_match_the_formulas(preset, formulas, tolerance, image):
     np.testing.assert_allclose(features(preset)(image[None])[0], formulas(image), atol=tolerance)
+
+
+@ORACLES
+@pytest.mark.parametrize("cell", [3, 6])
+def test_odd_and_even_cells_match_the_formulas(preset, formulas, tolerance, cell, images):
+    image = images[0, 2:26, 5:23]
+    found = features(preset, image.shape, cell=cell)(image[None])[0]
+    np.testing.assert_allclose(found, formulas(image, cell), atol=tolerance)
+
+
+def test_the_classic_maps_average_to_its_features(images):
+    maps = Runner(
+        lambda pixels: feature_map("classic", (28, 28)).detect(pixels).maps, np.float32, (28, 28)
+    )(images[:1])
+    pooled = maps.reshape(7, 7, 4, 7, 4).mean(axis=(2, 4)).ravel()
+    expected = oracle.classic_features(images[0])
+    np.testing.assert_allclose(pooled / np.linalg.norm(pooled), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("smooth", [0, 1])
+def test_features_are_the_same_in_any_batch(kind, smooth, images):
+    run = features(kind, (28, 28), smooth=smooth)
+    assert (run(images[:9]) == np.concatenate([run(image[None]) for image in images[:9]])).all()
 
 
 @given(image=PICTURES)
@@ -92,11 +119,14 @@ def test_one_smoothed_pass_equals_smoothing_then_differentiating(images, sigma):
     )
 
 
-def test_smoothing_folds_into_the_other_presets_too(images):
-    smooth = feature_map("balanced", (28, 28), smooth=1)
-    maps = Runner(lambda pixels: smooth.detect(pixels).maps, np.float32, (28, 28))(images[:1])[0]
-    smoothed = gaussian_filter(images[0] / 255, 1, mode="nearest", truncate=3)
-    np.testing.assert_allclose(maps[smooth.channels.index("brightness")], smoothed / 2, atol=1e-5)
+def test_the_other_presets_smooth_a_frame_whose_borders_go_on(images):
+    def maps(image, smooth):
+        detect = feature_map("accurate", image.shape, smooth=smooth).detect
+        return Runner(lambda pixels: detect(pixels).maps, np.float32, image.shape)(image[None])[0]
+
+    image = images[0, 8:, 4:20].astype(float)
+    smoothed = gaussian_filter(np.pad(image, 2, "edge"), 1, mode="nearest", truncate=3)
+    np.testing.assert_allclose(maps(image, 1), maps(smoothed, 0)[:, 2:-2, 2:-2], atol=1e-5)
 
 
 def test_a_hue_fires_its_own_detector():
