@@ -1,18 +1,21 @@
-"""The classic graph against one that transcribes the formulas."""
+"""The classic graph against one that transcribes the formulas.
 
+An argument names a classic model of Fashion-MNIST to time in place of the bundled one.
+"""
+
+import sys
 from functools import partial
 
 import numpy as np
+import onnx
+import spox
 
 from limner import Model
-from limner.images.framing import Framing
 from limner_exporter.datasets import read_dataset
-from limner_exporter.fitting.training import train
-from limner_exporter.graph.features import image_input
-from limner_exporter.graph.head import vote
 from limner_exporter.graph.running import build
 from limner_exporter.graph.tensors import floats, integers, op, reshape, unit_rows
-from limner_exporter.recipe import PRESETS, Recipe
+from limner_exporter.head.embedding import Scaling
+from limner_exporter.head.prototypes import Prototypes
 from tests.benchmarks.measuring import one_thread, side_by_side, table
 from tests.support.oracle import SOBEL
 
@@ -42,20 +45,25 @@ def transcribed_scores(z, prototypes):
     return op.reduce_max(reshape(kernel, 0, 10, 20), integers([2]), keepdims=0)
 
 
-def main():
-    recipe = Recipe(PRESETS["classic"], Framing("object", 28, 28), 4, "nearest")
-    data, test = (
-        read_dataset("fashion-mnist", "train", 20_000),
-        read_dataset("fashion-mnist", "test").images,
-    )
-    head, images = train(data.images, data.classes, recipe).head, image_input(recipe.framing)
-    z = head.embedding(head.embedding.centred(transcribed_features(images)))
-    heads = transcribed_scores(z, head.prototypes), vote(z, head.prototypes, None)[0]
+def head_of(model):
+    graph = onnx.load_from_string(model.file.graph()).graph
+    weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    classes, epsilon = np.repeat(np.arange(10), 20), model.card.recipe["epsilon"]
+    embedding = Scaling(weights["embedding.mean"], weights["embedding.scale"])
+    return embedding, Prototypes(weights["prototypes"], classes, 0.5, epsilon)
+
+
+def main(source="fashion-classic"):
+    model, test = Model.load(source), read_dataset("fashion-mnist", "test").images
+    embedding, prototypes = head_of(model)
+    images = spox.argument(spox.Tensor(np.uint8, ("N", 28, 28)))
+    z = embedding(embedding.centred(transcribed_features(images)))
+    heads = transcribed_scores(z, prototypes), prototypes.vote(z, None)[0]
     runs = [
         one_thread(build({"images": images}, {"scores": scores}).SerializeToString())
         for scores in heads
     ]
-    runs.append(one_thread(Model.load("fashion-classic").file.data))
+    runs.append(one_thread(model.file.graph()))
     first, _, last = (run(test[:2000])[0].argmax(1) for run in runs)
     print("The same label on", (first == last).sum(), "of 2,000 images\n")
     columns = []
@@ -71,4 +79,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,22 +1,27 @@
 """The accuracy ladder on Fashion-MNIST, with each rung's time an image. Run train_networks first.
 
 What is slow to fit is kept in the work folder; delete a file there to fit it again.
+HOG + SVC takes ten minutes or more, so it is fitted only with `--svc`.
 """
 
 import json
+import os
+import sys
 from functools import partial
 
 import numpy as np
+from onnxruntime import quantization
 from skimage.feature import hog
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from limner.drawing.style import FAINT, FOR, INK, MUTED, styled_figure
+from limner.drawing.colours import FAINT, FOR, INK, MUTED
+from limner.drawing.style import styled_figure
 from limner.images.framing import Framing
 from limner_exporter.datasets import read_dataset
-from limner_exporter.fitting.clustering import class_centres
-from limner_exporter.fitting.geometry import feature_runner
-from limner_exporter.recipe import PRESETS, Recipe
+from limner_exporter.features.classic import Classic
+from limner_exporter.features.feature_map import features_of
+from limner_exporter.head.clustering import class_centres
 from tests.benchmarks.measuring import WORK, one_thread, side_by_side, table, timed
 from tests.support.environment import ROOT, limner
 
@@ -29,7 +34,7 @@ EXPORTS = {
     "limner balanced": ["--mirror"],
     "limner accurate": ["--mirror", "--preset=accurate"],
 }
-TWO_CONV = "Two-convolution network"
+BASELINE = "Two-convolution network, 8 bits"
 
 
 def kept(name, measure):
@@ -37,6 +42,37 @@ def kept(name, measure):
     if not path.exists():
         path.write_text(json.dumps(measure()))
     return json.loads(path.read_text())
+
+
+def export(name):
+    """Its CPU seconds, over all cores."""
+    before = os.times()
+    limner("export", "fashion-mnist", "-o", WORK / f"{name}.onnx", *EXPORTS[name])
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
+class CalibrationImages(quantization.CalibrationDataReader):
+    def __init__(self):
+        self._feeds = ({"images": part} for part in np.split(TRAIN.images[:1024], 16))
+
+    def get_next(self):
+        return next(self._feeds, None)
+
+
+def in_eight_bits(path):
+    """By onnxruntime's stock tool, with limner's own widths: 8-bit inputs and 7-bit weights."""
+    output = path.with_stem(f"{path.stem}-8-bit")
+    quantization.quantize_static(
+        path,
+        output,
+        CalibrationImages(),
+        quant_format=quantization.QuantFormat.QOperator,
+        activation_type=quantization.QuantType.QUInt8,
+        per_channel=True,
+        reduce_range=True,
+    )
+    return output
 
 
 def graph(path):
@@ -111,9 +147,9 @@ def draw(rungs):
 
 
 def main():
-    classic = feature_runner(Recipe(PRESETS["classic"], Framing("scene", 28, 28), 4, "nearest"))
+    measure = Classic(Framing("scene", 28, 28), 4).runner().on_this_thread
     scorers = {
-        "One mean a class": prototype_rung(classic._run, 1),
+        "One mean a class": prototype_rung(lambda images: features_of(measure(images)), 1),
         "Prototypes on raw pixels": prototype_rung(
             lambda x: x.reshape(len(x), -1) / np.float32(255), 20, False, 0.05
         ),
@@ -121,33 +157,33 @@ def main():
             graph(WORK / "small-cnn-features.onnx"), 20
         ),
         "Small CNN": graph(WORK / "small-cnn.onnx"),
-        TWO_CONV: graph(WORK / "two-conv.onnx"),
+        "Two-convolution network, float": graph(WORK / "two-conv.onnx"),
+        BASELINE: graph(in_eight_bits(WORK / "two-conv.onnx")),
     }
-    fits = {}
-    for name, flags in EXPORTS.items():
-        export = partial(limner, "export", "fashion-mnist", "-o", WORK / f"{name}.onnx", *flags)
-        fits[name] = kept(name, lambda export=export: timed(export)[1])
+    fits, rungs = {}, {}
+    for name in EXPORTS:
+        fits[name] = kept(name, partial(export, name))
         scorers[name] = graph(WORK / f"{name}.onnx")
-    svc = kept("hog-svc", hog_and_svc)
-    fits["HOG + SVC"] = svc["fit"]
+    if "--svc" in sys.argv or (WORK / "hog-svc.json").exists():
+        svc = kept("hog-svc", hog_and_svc)
+        fits["HOG + SVC"], rungs["HOG + SVC"] = svc["fit"], (svc["accuracy"], svc["seconds"])
 
     with threadpool_limits(1):
         times = side_by_side(
             {name: partial(scorer, TEST.images[:64]) for name, scorer in scorers.items()}, rounds=30
         )
-    rungs = {"HOG + SVC": (svc["accuracy"], svc["seconds"])}
     for name, scorer in scorers.items():
         scores = np.concatenate([scorer(part) for part in np.array_split(TEST.images, 157)])
         rungs[name] = np.mean(scores.argmax(1) == TEST.classes), times[name] / 64
     rungs = dict(sorted(rungs.items(), key=lambda rung: rung[1]))
     table(
-        ["Rung", "Accuracy", "µs an image", "Speed against the two-convolution network", "Fit, s"],
+        ["Rung", "Accuracy", "µs an image", "Speed against the 8-bit network", "Fit, CPU s"],
         *(
             [
                 name,
                 f"{accuracy:.2%}",
                 f"{seconds * 1e6:.1f}",
-                f"{rungs[TWO_CONV][1] / seconds:.3g}x",
+                f"{rungs[BASELINE][1] / seconds:.3g}x",
                 f"{fits[name]:.0f}" if name in fits else "",
             ]
             for name, (accuracy, seconds) in rungs.items()

@@ -33,7 +33,7 @@ def train(model, count, epochs, decay):
     data = read_dataset("fashion-mnist", "train", count)
     images, classes = torch.tensor(data.images), torch.tensor(data.classes)
     model.to(memory_format=torch.channels_last)
-    optimiser = torch.optim.Adam(model.parameters(), 0.001)
+    optimiser = torch.optim.Adam(model.parameters(), 0.001, fused=True)
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, decay)
     for epoch in range(epochs):
         for rows in torch.randperm(count).split(64):
