@@ -5,6 +5,7 @@ one turn of the event loop run together, on the loop. Any other gets a thread, a
 """
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -115,9 +116,9 @@ def _merged(turn: list[_Waiting]) -> list[list[_Waiting]]:
     alike: dict[object, list[_Waiting]] = defaultdict(list)
     for waiting in turn:
         served, images = waiting.job[:2]
-        is_raw = isinstance(images, np.ndarray)
-        if len(images) == 1 and (images.nbytes if is_raw else len(images[0])) <= _TINY_BYTES:
-            alike[served, is_raw and images.shape].append(waiting)
+        shape = images.shape if isinstance(images, np.ndarray) else None
+        if len(images) == 1 and (math.prod(shape) if shape else len(images[0])) <= _TINY_BYTES:
+            alike[served, shape].append(waiting)
         else:
             groups.append([waiting])
     for same in alike.values():
@@ -131,6 +132,6 @@ def _images(group: list[_Waiting]) -> Images:
     batches = [waiting.job.images for waiting in group]
     if len(batches) == 1:
         return batches[0]
-    return (
-        np.concatenate(batches) if isinstance(batches[0], np.ndarray) else [b[0] for b in batches]
-    )
+    if isinstance(batches[0], np.ndarray):
+        return np.concatenate(batches)
+    return [file for (file,) in batches]

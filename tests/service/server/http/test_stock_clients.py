@@ -23,7 +23,8 @@ async def main(url, path):
     for array, kind, is_binary in [(pixels, "UINT8", 0), (pixels, "UINT8", 1), (file, "BYTES", 1)]:
         tensor = InferInput("images", list(array.shape), kind)
         tensor.set_data_from_numpy(array, binary_data=bool(is_binary))
-        request = InferRequest("fashion", [tensor], parameters={"binary_data_output": kind == "BYTES"})
+        parameters = {"binary_data_output": kind == "BYTES"}
+        request = InferRequest("fashion", [tensor], parameters=parameters)
         reply = await client.infer(url, request, "fashion")
         print(*reply.get_output_by_name("label").data, reply.outputs[0].as_numpy().argmax())
 

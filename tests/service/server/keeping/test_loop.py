@@ -93,7 +93,8 @@ def test_a_new_defect_is_noticed_found_labelled_and_served(tmp_path, monkeypatch
         limner("export", "pictures", "-o", "steel.onnx")
         flags = "--against", "models/steel.onnx", "--json"
         report = json.loads(limner("evaluate", "steel.onnx", "pictures", *flags).stdout)
-        assert report["accuracy"] > 0.95
+        assert report["against"]["more_than_chance"]
+        assert report["accuracy"] > 0.95 > report["against"]["old"]["accuracy"]
 
         def version():
             return call(server, "/v1/classify", next(iter(arriving))).json["model_version"]
