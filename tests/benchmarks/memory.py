@@ -84,12 +84,15 @@ def loads(server):
         "ModelInfer of 16,384 images on 5,000 classes": lambda: calls(
             server, 1, infer.SerializeToString(), "/inference.GRPCInferenceService/ModelInfer"
         ),
-        "Classify of those, with `top_k` 61": lambda: calls(server, 1, classify.SerializeToString()),
+        "Classify of those, with `top_k` 61": lambda: calls(
+            server, 1, classify.SerializeToString()
+        ),
         "One Explain on each of 50 models": explain_each,
     }
 
 
-def main(wanted=""):
+def main(*wanted):
+    """Measures the loads whose names have any of those words; by default, all."""
     WORK.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         write_models(Path(folder))
@@ -102,12 +105,13 @@ def main(wanted=""):
                     return sum(pool.map(lambda action: action(), each.values()), Counter())
 
             for name, action in (each | {"All of them at once": together}).items():
-                if wanted in name:
+                if any(word in name for word in wanted or [""]):
                     forget_peak(worker)
                     with load(lambda: (stub.Classify(small), time.sleep(0.02)), 1, 600) as smalls:
                         results = action()
                     peak = status_mib(worker, "VmHWM") - at_rest
                     rows.append([name, f"{peak:.0f}", _counts(results), _counts(smalls)])
+                    print(*rows[-1], sep="; ", file=sys.stderr)
             assert server.metric("worker_restarts_total") == 0
     print(f"At rest, with 51 models: {at_rest:.0f} MiB")
     table(["Load", "Peak MiB beyond rest", "Its calls", "Small calls meanwhile"], *rows)

@@ -5,8 +5,8 @@ crowding out the one that accepts calls, and lets no small file wait behind a la
 """
 
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from limner.images.costs import Cost
 from limner.server.errors import CallerLeftError, OverloadedError
@@ -40,9 +40,20 @@ class Turn:
 class Lanes:
     def __init__(self) -> None:
         self._locks = [threading.Lock() for _ in range(len(_LIMITS) + 1)]
+        self.promised_bytes = 0  # to the decode in the last lane
 
-    def turn(self, is_wanted: Callable[[], bool], cost: Cost) -> Turn:
-        return Turn(self._locks[_lane(cost)], is_wanted)
+    def turn(self, is_wanted: Callable[[], bool], cost: Cost) -> AbstractContextManager[None]:
+        turn = Turn(self._locks[lane := _lane(cost)], is_wanted)
+        return turn if lane < len(_LIMITS) else self._announced(turn, cost.memory)
+
+    @contextmanager
+    def _announced(self, turn: Turn, memory: int) -> Iterator[None]:
+        with turn:
+            self.promised_bytes = memory
+            try:
+                yield
+            finally:
+                self.promised_bytes = 0
 
 
 def quick_turn(cost: Cost) -> AbstractContextManager[None]:

@@ -17,35 +17,43 @@ import psutil
 
 _MIB = 2**20
 _BEYOND_THE_QUEUE = 768 * _MIB
-_COPIES_OF_A_REQUEST = 2  # as parsed, and as taken out of its message
+COPIES_OF_A_REQUEST = 2  # as parsed, and as taken out of its message
 _BYTES_A_MODEL_BYTE = 5  # the file, its weights as the runtime packs them, and a run's arena
 # Below the budget. Handing over one message of the largest size copies it twice.
-_MARGIN, _URGENT_MARGIN = 224 * _MIB, 128 * _MIB
+_MARGIN, _URGENT_MARGIN = 256 * _MIB, 160 * _MIB
 _CALM_BYTES, _GROWTH_BYTES = 256 * _MIB, _MIB
 _CALM_SECONDS, _ALERT_SECONDS, _TIDYING_SECONDS = 0.05, 0.005, 0.2
 
 
 def memory_budget(max_queued_bytes: int) -> int:
     """The most that a worker takes beyond its loaded models: 1 GiB, by default."""
-    return _BEYOND_THE_QUEUE + _COPIES_OF_A_REQUEST * max_queued_bytes
+    return _BEYOND_THE_QUEUE + COPIES_OF_A_REQUEST * max_queued_bytes
 
 
 class Arrivals(Protocol):
     """The messages that a transport is receiving."""
 
-    is_tight: bool  # memory may soon run short
-
     def note_growth(self) -> None: ...
 
-    def shed(self, is_urgent: bool) -> None: ...
+    def fit_into(self, room: int) -> None:
+        """Told often how many more bytes they may take."""
+
+    def shed(self, is_urgent: bool) -> None:
+        """Told while memory has run short all the same."""
 
 
 class MemoryGuard:
-    """Make it while the worker is at rest."""
+    """Make it while the worker is at rest. `promised` tells what accepted work will come to."""
 
-    def __init__(self, budget: int, model_bytes: Callable[[], int], arrivals: Arrivals) -> None:
-        self._budget, self._model_bytes, self._arrivals = budget, model_bytes, arrivals
-        self._process, self._at_rest = psutil.Process(), 0
+    def __init__(
+        self,
+        budget: int,
+        model_bytes: Callable[[], int],
+        promised: Callable[[], int],
+        arrivals: Arrivals,
+    ) -> None:
+        self._budget, self._model_bytes, self._promised = budget, model_bytes, promised
+        self._arrivals, self._process, self._at_rest = arrivals, psutil.Process(), 0
         self._at_rest = self._used()
         gc.freeze()  # a collection then has little to look through
         threading.Thread(target=self._watch, daemon=True).start()
@@ -55,13 +63,15 @@ class MemoryGuard:
         return int(self._process.memory_info().rss) - models - self._at_rest
 
     def _watch(self) -> None:
-        used, tidied_at = 0, 0.0
+        used, tidied_at, grew_at = 0, 0.0, 0.0
         while True:
-            time.sleep(_CALM_SECONDS if used < _CALM_BYTES else _ALERT_SECONDS)
+            is_calm = used < _CALM_BYTES and time.monotonic() > grew_at + _TIDYING_SECONDS
+            time.sleep(_CALM_SECONDS if is_calm else _ALERT_SECONDS)
             before, used = used, self._used()
             if used > before + _GROWTH_BYTES:
+                grew_at = time.monotonic()
                 self._arrivals.note_growth()
-            self._arrivals.is_tight = used > self._budget / 3
+            self._arrivals.fit_into(self._budget - _MARGIN - max(used, self._promised()))
             is_short = used > self._budget - _MARGIN
             if is_short or (used > _CALM_BYTES and time.monotonic() > tidied_at + _TIDYING_SECONDS):
                 _give_back_garbage()

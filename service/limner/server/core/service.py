@@ -18,6 +18,7 @@ from limner.server.core.admission import Admission
 from limner.server.core.calls import Call, Calls
 from limner.server.core.explainers import Explainers
 from limner.server.core.lanes import Lanes, quick_turn
+from limner.server.core.memory import COPIES_OF_A_REQUEST
 from limner.server.core.served import Images, Served
 from limner.server.core.sharing import Helpers, SharedCall
 from limner.server.errors import OverloadedError, UnknownModelError
@@ -25,7 +26,7 @@ from limner.server.metrics.definitions import Series
 from limner.server.metrics.meter import Meter
 
 _WORTH_SHARING_SECONDS = 0.0003  # handing a call to another worker costs about half of this
-_QUICK_SECONDS = 0.002
+_QUICK_SECONDS = 0.005
 _SMALL_REPLY_BYTES = 2**16  # not worth accounting for
 
 Part = TypeVar("Part")
@@ -158,6 +159,10 @@ class Service:
             return served.frame_and_run(images, is_wanted)
         framed, errors = _prepare(served, images, partial(self._lanes.turn, is_wanted))
         return served.run(framed, is_wanted).with_unreadable(errors)
+
+    def promised_bytes(self) -> int:
+        """The memory that the work under way will come to."""
+        return self._lanes.promised_bytes + COPIES_OF_A_REQUEST * self._admission.held_bytes()
 
     def series(self) -> Series:
         queued = self._admission.queued_images

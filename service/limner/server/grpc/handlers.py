@@ -17,7 +17,8 @@ from limner.server.errors import (
     OverloadedError,
     RefusalError,
 )
-from limner.server.grpc.receiving import Intake, Reader
+from limner.server.grpc.reader import Reader
+from limner.server.grpc.receiving import Intake
 from limner.server.grpc.threads import HandlerThreads
 from limner.server.protocols import Codec, Method, StreamMethod
 

@@ -11,125 +11,31 @@ one is posted, though, flow control holds the sender to a small window. So:
 """
 
 import math
-import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import grpc
 
 from limner.limits import MAX_MESSAGE_BYTES
-from limner.server.errors import (
-    BadRequestError,
-    CallerLeftError,
-    OverloadedError,
-    RefusalError,
-)
+from limner.server.errors import BadRequestError, CallerLeftError
+from limner.server.grpc.reader import SMALL_BYTES, Reader
 from limner.server.grpc.threads import HandlerThreads
 
 _OWN_READS = 3
 _TRUSTED_CROWD = 32  # small messages in a row that arrived in a crowd
-_AHEAD_MESSAGES, _AHEAD_BYTES = 256, 2**18  # of a stream, unanswered
-_SMALL_BYTES = 2**20
+_AMPLE_BYTES = 8 * MAX_MESSAGE_BYTES
 _EXPECTED_BYTES = 4 * MAX_MESSAGE_BYTES  # of all the streams that have a turn
 # A stream that has sent no message for so long is taken to be idle, and loses its turn: in a quiet
 # worker, and in one whose memory is growing.
 _SILENT_SECONDS, _TRANSFER_SECONDS = 0.5, 3
-_LONGEST_WAIT_SECONDS = 20  # for a turn
-_SLOW_SECONDS = 0.1  # a small message has arrived by then
+_LONGEST_WAIT_SECONDS = 20  # for a turn, while memory is ample
+# A small message has arrived after so long, and so many looks: those slow down when Python does.
+_SLOW_SECONDS, _LOOKS = 0.1, 6
+_SPARED = 1  # the newest slow read may be of a small message, held up by the large ones
 
-
-class Reader:
-    """Reads a call's messages on another thread, ahead of their answers while they are small."""
-
-    def __init__(self, intake: "Intake", requests: Iterator[bytes], is_stream: bool) -> None:
-        self._intake, self._requests, self._is_stream = intake, requests, is_stream
-        self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._answered = threading.Condition()
-        self._messages = self._bytes = 0  # read, and not yet answered
-        self._is_over = False
-        self.failure: RefusalError | None = None
-        self.expected_bytes = MAX_MESSAGE_BYTES  # the last message's size, once there is one
-        self.reading_since: float | None = None
-        self._waited_at = -math.inf
-
-    @property
-    def holds_much(self) -> bool:
-        return self._bytes > _SMALL_BYTES
-
-    def may_wait(self) -> bool:
-        """Asked again and again while its message waits for room."""
-        self._waited_at = time.monotonic()
-        return not self.failure
-
-    def is_suspect(self) -> bool:
-        """Whether it may hold much memory that no admission has accounted for."""
-        now = time.monotonic()
-        is_waiting = self.holds_much and now - self._waited_at < _SILENT_SECONDS
-        is_slow = now - (self.reading_since or now) > _SLOW_SECONDS
-        return not self.failure and (is_waiting or is_slow)
-
-    def take(self) -> list[bytes]:
-        """Waits for messages, and gives all that have arrived; none at the end."""
-        messages: list[bytes] = []
-        while not messages or not self._inbox.empty():
-            if (message := self._inbox.get()) is None:
-                self._inbox.put(None)
-                break
-            messages.append(message)
-        if self.failure:
-            raise self.failure
-        return messages
-
-    def note_answered(self, messages: int, size: int) -> None:
-        with self._answered:
-            self._messages -= messages
-            self._bytes -= size
-            self._answered.notify()
-
-    def end(self, failure: RefusalError | None = None) -> None:
-        """From any thread. Only the first end counts."""
-        with self._answered:
-            if not self._is_over:
-                self._is_over, self.failure = True, failure
-                self._inbox.put(None)
-                self._answered.notify()
-
-    def cancel(self) -> None:
-        self.end(OverloadedError("too many large messages are arriving at once; retry later"))
-
-    def read(self) -> None:
-        try:
-            while self._may_read() and self._read_one() and self._is_stream:
-                pass
-        except grpc.RpcError:
-            self.end(CallerLeftError())
-        self.end()
-
-    def _may_read(self) -> bool:
-        if self._messages >= _AHEAD_MESSAGES or self._bytes >= _AHEAD_BYTES:
-            with self._answered:
-                while not self._is_over and (
-                    self._messages >= _AHEAD_MESSAGES or self._bytes >= _AHEAD_BYTES
-                ):
-                    self._answered.wait()
-        if self._is_stream and self.expected_bytes > _SMALL_BYTES and not self._is_over:
-            self._intake.wait_for_turn(self)
-        return not self._is_over
-
-    def _read_one(self) -> bool:
-        self.reading_since = time.monotonic()
-        if (message := next(self._requests, None)) is None:
-            return False
-        self.expected_bytes = len(message)
-        if len(message) > _SMALL_BYTES:
-            self._intake.note_growth()
-        with self._answered:
-            self._messages += 1
-            self._bytes += len(message)
-        self.reading_since = None
-        self._inbox.put(message)
-        return True
+Victims = Sequence[Reader | grpc.ServicerContext]
 
 
 class Intake:
@@ -140,16 +46,17 @@ class Intake:
         self._single_reads: set[Reader] = set()
         self.streams: set[Reader] = set()
         self._turns = threading.Lock()
-        self._grew_at = self._crowded_at = -math.inf
+        self._grew_at = self._crowded_at = self._small_began_at = -math.inf
         self._small_in_crowd = 0
-        self.is_tight = False
+        self._room = _AMPLE_BYTES
+        self._looks = deque([-math.inf], _LOOKS)  # when `fit_into` was last called
 
     def receive(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         """A call's one message."""
         now, is_crowded = time.monotonic(), len(self._own_reads) >= _OWN_READS
         if is_crowded and now > self._crowded_at + _SILENT_SECONDS:
             self._small_in_crowd = 0
-        if self.is_tight or (is_crowded and self._small_in_crowd < _TRUSTED_CROWD):
+        if self._room < _AMPLE_BYTES or (is_crowded and self._small_in_crowd < _TRUSTED_CROWD):
             message = self._read_aside(requests)
         else:
             self._own_reads[context] = now
@@ -161,14 +68,16 @@ class Intake:
                 del self._own_reads[context]
         if message is None:
             raise BadRequestError("the call has no request message")
-        if len(message) > _SMALL_BYTES:
+        if len(message) > SMALL_BYTES:
             self._small_in_crowd = 0
-        elif is_crowded:
+            return message
+        self._small_began_at = now
+        if is_crowded:
             self._small_in_crowd, self._crowded_at = self._small_in_crowd + 1, now
         return message
 
     def _read_aside(self, requests: Iterator[bytes]) -> bytes | None:
-        self._single_reads.add(reader := Reader(self, requests, is_stream=False))
+        self._single_reads.add(reader := Reader(requests))
         try:
             self._threads.submit(reader.read)
             return next(iter(reader.take()), None)
@@ -176,7 +85,7 @@ class Intake:
             self._single_reads.discard(reader)
 
     def open_stream(self, requests: Iterator[bytes]) -> Reader:
-        self.streams.add(reader := Reader(self, requests, is_stream=True))
+        self.streams.add(reader := Reader(requests, self._wait_for_turn))
         self._threads.submit(reader.read)
         return reader
 
@@ -184,29 +93,9 @@ class Intake:
         self.streams.discard(reader)
         reader.end()
 
-    def wait_for_turn(self, reader: Reader) -> None:
-        """Waits long only while large messages may really be arriving."""
-        asked_at = time.monotonic()
-        with self._turns:
-            while True:
-                now = time.monotonic()
-                is_growing = now < self._grew_at + _SILENT_SECONDS
-                if now > asked_at + (_LONGEST_WAIT_SECONDS if is_growing else _SILENT_SECONDS):
-                    break
-                idle_before = now - (_TRANSFER_SECONDS if is_growing else _SILENT_SECONDS)
-                expected = sum(
-                    other.expected_bytes
-                    for other in list(self.streams)
-                    if other.holds_much or (other.reading_since or -math.inf) > idle_before
-                )
-                if expected + reader.expected_bytes <= _EXPECTED_BYTES:
-                    break
-                time.sleep(0.005)
-            reader.reading_since = time.monotonic()
-
     def send(self, replies: list[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
         """A stream's replies. A caller that does not read a large one leaves it in memory."""
-        if len(replies[0]) > _SMALL_BYTES:
+        if len(replies[0]) > SMALL_BYTES:
             self._large_replies[context] = time.monotonic()
         try:
             yield from replies
@@ -216,30 +105,73 @@ class Intake:
     def note_growth(self) -> None:
         self._grew_at, self._small_in_crowd = time.monotonic(), 0
 
+    def fit_into(self, room: int) -> None:
+        """Refuses the messages under way that would not fit, were each as large as it may be."""
+        self._room = room
+        self._looks.append(now := time.monotonic())
+        if room >= _AMPLE_BYTES:
+            return
+        own_reads = _began_before(self._slow_before(), self._own_reads)
+        singles = self._slow(self._single_reads)
+        room -= MAX_MESSAGE_BYTES * (len(own_reads[-_OWN_READS:]) + len(singles[:_SPARED]))
+        streams = [s for s in self._slow(self.streams) if s.is_reading(now - _TRANSFER_SECONDS)]
+        for reader in (*streams, *singles[_SPARED:]):
+            room -= reader.expected_bytes
+            if room < 0 and reader.expected_bytes > SMALL_BYTES:
+                reader.cancel()
+        for context in own_reads[:-_OWN_READS][max(0, room // MAX_MESSAGE_BYTES) :]:
+            context.cancel()
+
     def shed(self, is_urgent: bool) -> None:
-        """Refuses some of the calls that may be filling memory, the likeliest first."""
-        streams = _suspects(self.streams)[::-1]  # the longest reads are the idle ones
-        own_reads = _older_than(_SLOW_SECONDS, self._own_reads)
-        kinds: list[Sequence[Reader | grpc.ServicerContext]] = [
-            _older_than(_TRANSFER_SECONDS, self._large_replies),
-            _suspects(self._single_reads),
-            own_reads[:-_OWN_READS],
-            [reader for reader in streams if reader.expected_bytes > _SMALL_BYTES],
-            *([list(self._large_replies), streams, own_reads] if is_urgent else []),
+        """Ends some of the calls that may be filling memory, the likeliest first."""
+        streams = self._slow(self.streams)
+        kinds: list[Victims] = [
+            _began_before(time.monotonic() - _TRANSFER_SECONDS, self._large_replies),
+            [s for s in list(self.streams) if s.is_waiting() and not s.failure],
+            [s for s in streams if s.expected_bytes > SMALL_BYTES],
         ]
+        if is_urgent:
+            own_reads = _began_before(self._slow_before(), self._own_reads)
+            singles = self._slow(self._single_reads)[::-1]
+            kinds += [list(self._large_replies), own_reads, singles, streams]
         victims = next(filter(None, kinds), [])
-        for victim in victims[: 1 + len(victims) // 8]:
+        for victim in victims[: 1 + len(victims) // 4]:
             victim.cancel()
 
+    def _wait_for_turn(self, reader: Reader) -> None:
+        """Waits long only while large messages may really be arriving, or memory is tight."""
+        asked_at = time.monotonic()
+        with self._turns:
+            while not reader.failure:
+                now = time.monotonic()
+                is_growing = now < self._grew_at + _SILENT_SECONDS
+                patience = _LONGEST_WAIT_SECONDS if is_growing else _SILENT_SECONDS
+                if self._room >= _AMPLE_BYTES and now > asked_at + patience:
+                    break
+                idle_before = now - (_TRANSFER_SECONDS if is_growing else _SILENT_SECONDS)
+                expected = sum(
+                    other.expected_bytes
+                    for other in (reader, *self.streams - {reader})
+                    if other is reader or other.holds_much or other.is_reading(idle_before)
+                )
+                if expected <= min(_EXPECTED_BYTES, self._room):
+                    break
+                time.sleep(0.005)
+            reader.reading_since = time.monotonic()
 
-def _older_than(
-    seconds: float, since: dict[grpc.ServicerContext, float]
-) -> list[grpc.ServicerContext]:
-    before = time.monotonic() - seconds
-    return [context for context, began in list(since.items()) if began < before]
+    def _slow_before(self) -> float:
+        """A read is surely of no small message once a later one has overtaken it."""
+        now = time.monotonic()
+        overtaken = max(self._small_began_at, now - _SILENT_SECONDS)
+        has_small_traffic = now < self._small_began_at + 2 * _SILENT_SECONDS
+        return min(now - _SLOW_SECONDS, self._looks[0], overtaken if has_small_traffic else now)
+
+    def _slow(self, readers: set[Reader]) -> list[Reader]:
+        """Those whose messages are large or late, the newest first."""
+        before = self._slow_before()
+        slow = [reader for reader in list(readers) if reader.is_reading(before=before)]
+        return sorted(slow, key=lambda reader: -(reader.reading_since or 0))
 
 
-def _suspects(readers: set[Reader]) -> list[Reader]:
-    """Those that have been reading longest come first."""
-    ordered = sorted(readers, key=lambda reader: reader.reading_since or math.inf)
-    return [reader for reader in ordered if reader.is_suspect()]
+def _began_before(moment: float, since: dict[grpc.ServicerContext, float]) -> Victims:
+    return [context for context, began in list(since.items()) if began < moment]

@@ -98,7 +98,8 @@ class Worker(Role):
             self._listeners.append(http.listen(service, settings))
         self._listeners.append(grpc := GrpcListener(service, settings))
         self._link(partial(help_sibling, service))
-        MemoryGuard(memory_budget(settings.max_queued_mib * 2**20), self._model_bytes, grpc.intake)
+        budget = memory_budget(settings.max_queued_mib * 2**20)
+        MemoryGuard(budget, self._model_bytes, service.promised_bytes, grpc.intake)
 
     def series(self) -> list[Any]:
         return list(self._service.series().items())
