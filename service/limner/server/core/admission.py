@@ -51,9 +51,6 @@ class Admission:
     def queued_images(self, model: str) -> int:
         return self._images_by_model.get(model, 0)
 
-    def held_bytes(self) -> int:
-        return sum(self._bytes.taken)
-
     def check_calls(self) -> None:
         """Refuses a call that would not be admitted whatever it holds, to save reading it."""
         if self._working >= MAX_CALLS:
@@ -114,5 +111,5 @@ class Admission:
     def _refusal(self) -> OverloadedError:
         return OverloadedError(
             f"the queue is full ({self._working} calls, {sum(self._images.taken)} images, "
-            f"{self.held_bytes() // 2**20} MiB); retry later, or add replicas"
+            f"{sum(self._bytes.taken) // 2**20} MiB); retry later, or add replicas"
         )

@@ -40,7 +40,8 @@ class Turn:
 class Lanes:
     def __init__(self) -> None:
         self._locks = [threading.Lock() for _ in range(len(_LIMITS) + 1)]
-        self.promised_bytes = 0  # to the decode in the last lane
+        # Entered with its size around each decode in the last lane.
+        self.room_for: Callable[[int], AbstractContextManager[object]] = nullcontext
 
     def turn(self, is_wanted: Callable[[], bool], cost: Cost) -> AbstractContextManager[None]:
         turn = Turn(self._locks[lane := _lane(cost)], is_wanted)
@@ -48,12 +49,8 @@ class Lanes:
 
     @contextmanager
     def _announced(self, turn: Turn, memory: int) -> Iterator[None]:
-        with turn:
-            self.promised_bytes = memory
-            try:
-                yield
-            finally:
-                self.promised_bytes = 0
+        with turn, self.room_for(memory):
+            yield
 
 
 def quick_turn(cost: Cost) -> AbstractContextManager[None]:

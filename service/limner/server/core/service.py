@@ -18,7 +18,6 @@ from limner.server.core.admission import Admission
 from limner.server.core.calls import Call, Calls
 from limner.server.core.explainers import Explainers
 from limner.server.core.lanes import Lanes, quick_turn
-from limner.server.core.memory import COPIES_OF_A_REQUEST
 from limner.server.core.served import Images, Served
 from limner.server.core.sharing import Helpers, SharedCall
 from limner.server.errors import OverloadedError, UnknownModelError
@@ -47,7 +46,7 @@ class Service:
         self.observers: list[Callable[[Images, Results], None]] = []
         self.readiness_observers: list[Callable[[], None]] = []
         self._admission, self._helpers = admission, helpers
-        self._lanes, self._explainers = Lanes(), Explainers()
+        self.lanes, self._explainers = Lanes(), Explainers()
         self._is_draining = False
 
     @property
@@ -144,7 +143,7 @@ class Service:
         """Explains what `judge` makes of one image's results; gives those if it is unreadable."""
         release = self._admit(call, served, 1, served.seconds_to_explain)
         try:
-            framed, errors = _prepare(served, image, partial(self._lanes.turn, call.is_wanted))
+            framed, errors = _prepare(served, image, partial(self.lanes.turn, call.is_wanted))
             results = served.run(framed, call.is_wanted).with_unreadable(errors)
             results = self._finish(judge, image, results)
             if errors:
@@ -157,12 +156,8 @@ class Service:
         """Frames and runs one slice in this worker."""
         if isinstance(images, np.ndarray) and images.shape[1:] == served.model.framing.shape:
             return served.frame_and_run(images, is_wanted)
-        framed, errors = _prepare(served, images, partial(self._lanes.turn, is_wanted))
+        framed, errors = _prepare(served, images, partial(self.lanes.turn, is_wanted))
         return served.run(framed, is_wanted).with_unreadable(errors)
-
-    def promised_bytes(self) -> int:
-        """The memory that the work under way will come to."""
-        return self._lanes.promised_bytes + COPIES_OF_A_REQUEST * self._admission.held_bytes()
 
     def series(self) -> Series:
         queued = self._admission.queued_images

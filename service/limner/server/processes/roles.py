@@ -99,7 +99,7 @@ class Worker(Role):
         self._listeners.append(grpc := GrpcListener(service, settings))
         self._link(partial(help_sibling, service))
         budget = memory_budget(settings.max_queued_mib * 2**20)
-        MemoryGuard(budget, self._model_bytes, service.promised_bytes, grpc.intake)
+        service.lanes.room_for = MemoryGuard(budget, self._model_bytes, grpc.intake).room_for
 
     def series(self) -> list[Any]:
         return list(self._service.series().items())
