@@ -20,6 +20,8 @@ from limner.v1 import wire
 _IMAGES_A_MESSAGE = 1024
 _BYTES_A_MESSAGE = 8 * 2**20
 _MAX_IMAGE_BYTES = MAX_MESSAGE_BYTES - 1024  # the rest of the request needs room too
+_UINT8 = np.dtype(np.uint8)
+_PLAIN_PIXELS = 2**16  # a smaller grey array is within every limit, and is sent as it is
 
 Options = tuple[int, str, float | None]  # one call's top_k, model and timeout
 
@@ -150,6 +152,12 @@ class Batch:
 
 
 def _sendable(image: ImageSource) -> tuple[bytes | Pixels, int]:
+    if (
+        isinstance(image, np.ndarray)
+        and (image.ndim, image.dtype) == (2, _UINT8)
+        and 0 < image.size < _PLAIN_PIXELS
+    ):
+        return image, image.size
     content = file_or_pixels(image)
     size = len(content) if isinstance(content, bytes) else content.nbytes
     if size > _MAX_IMAGE_BYTES:

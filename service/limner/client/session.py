@@ -16,6 +16,7 @@ from limner.client.retrying import UNREACHED, UNREACHED_OR_REFUSED, Codes, Retri
 from limner.images.sources import ImageBatch, ImageSource
 from limner.results.prediction import Prediction
 
+_IN_MEMORY = np.ndarray, bytes
 _Tasks = set[asyncio.Task[None]]
 
 
@@ -45,7 +46,7 @@ class Session:
         batch = self._requests.batch(images, options, self._balancer.width)
         messages = batch.messages()
         may_block = isinstance(batch.images, list) and not all(
-            isinstance(image, bytes | np.ndarray) for image in batch.images
+            isinstance(image, _IN_MEMORY) for image in batch.images
         )
         sending: _Tasks = set()
         try:
