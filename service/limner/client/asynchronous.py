@@ -2,7 +2,7 @@ import asyncio
 from typing import Self
 
 from limner.client.connection import DEFAULT_TARGET, DEFAULT_TIMEOUT, Connection, Target
-from limner.client.requests import Requests
+from limner.client.requests import Requests, is_plain
 from limner.client.session import Session
 from limner.client.tls import Tls
 from limner.images.sources import ImageBatch, ImageSource, checked_image
@@ -39,7 +39,8 @@ class AsyncClient:
         self, image: ImageSource, *, top_k: int = 0, model: str = "", timeout: float | None = None
     ) -> Prediction:
         # Checked now, so that one caller's mistake cannot fail the message that others share.
-        return await self._session().gather(checked_image(image), (top_k, model, timeout))
+        checked = image if is_plain(image) else checked_image(image)
+        return await self._session().gather(checked, (top_k, model, timeout))
 
     async def classify_batch(
         self, images: ImageBatch, *, top_k: int = 0, model: str = "", timeout: float | None = None

@@ -13,6 +13,9 @@ class Pace:
     """What a client has learnt of one model's speed. A slower model can take over its name at any
     time, so that lasts only while replies keep coming from the same version."""
 
+    is_known: bool
+    seconds_an_image: float
+
     def __init__(self) -> None:
         self._version, self._heard_at = "", 0.0
         self.forget()

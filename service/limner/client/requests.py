@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _IMAGES_A_MESSAGE = 1024
 _BYTES_A_MESSAGE = 8 * 2**20
 _MAX_IMAGE_BYTES = MAX_MESSAGE_BYTES - 1024  # the rest of the request needs room too
 _UINT8 = np.dtype(np.uint8)
-_PLAIN_PIXELS = 2**16  # a smaller grey array is within every limit, and is sent as it is
+_PLAIN_PIXELS = 2**16
 
 Options = tuple[int, str, float | None]  # one call's top_k, model and timeout
 
@@ -151,12 +151,18 @@ class Batch:
         return pb.ClassifyRequest(**self._fields, **images)
 
 
-def _sendable(image: ImageSource) -> tuple[bytes | Pixels, int]:
-    if (
+def is_plain(image: object) -> TypeGuard[Pixels]:
+    """A small grey array, which is within every limit and is sent as it is."""
+    return (
         isinstance(image, np.ndarray)
-        and (image.ndim, image.dtype) == (2, _UINT8)
+        and image.ndim == 2
+        and image.dtype is _UINT8
         and 0 < image.size < _PLAIN_PIXELS
-    ):
+    )
+
+
+def _sendable(image: ImageSource) -> tuple[bytes | Pixels, int]:
+    if is_plain(image):
         return image, image.size
     content = file_or_pixels(image)
     size = len(content) if isinstance(content, bytes) else content.nbytes

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any, NamedTuple
+from typing import Any
 
 import grpc
 import numpy as np
@@ -18,11 +18,7 @@ from limner.results.prediction import Prediction
 
 _IN_MEMORY = np.ndarray, bytes
 _Tasks = set[asyncio.Task[None]]
-
-
-class _Waiter(NamedTuple):
-    image: ImageSource
-    future: asyncio.Future[Prediction]
+_Waiter = tuple[ImageSource, asyncio.Future[Prediction]]
 
 
 class Session:
@@ -35,11 +31,11 @@ class Session:
 
     def gather(self, image: ImageSource, options: Options) -> asyncio.Future[Prediction]:
         """Classifies the image with the others of this turn of the loop."""
-        if options not in self._gathering:
-            self._gathering[options] = []
+        if (waiters := self._gathering.get(options)) is None:
+            waiters = self._gathering[options] = []
             _start(self._send_gathered(options), self._finishing)
         future = self._loop.create_future()
-        self._gathering[options].append(_Waiter(image, future))
+        waiters.append((image, future))
         return future
 
     async def classify_batch(self, images: ImageBatch, options: Options) -> list[Prediction]:
@@ -115,9 +111,11 @@ class Session:
         batch.record(message, reply, sent_at)
 
     async def _send_gathered(self, options: Options) -> None:
-        waiters = [waiter for waiter in self._gathering.pop(options) if not waiter.future.done()]
+        waiters = [
+            (image, future) for image, future in self._gathering.pop(options) if not future.done()
+        ]
         try:
-            images = [waiter.image for waiter in waiters]
+            images = [image for image, _ in waiters]
             predictions = await self.classify_batch(images, options)
             for (_, future), prediction in zip(waiters, predictions, strict=True):
                 if not future.done():  # its caller may have been cancelled meanwhile
