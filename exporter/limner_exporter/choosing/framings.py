@@ -10,7 +10,7 @@ from limner_exporter.choosing.survey import Survey
 from limner_exporter.options import Mode, Options
 
 MAX_GRID = 16  # cells along a side
-_SIDES = (32, 48, 64)
+_SIDES: tuple[float, ...] = (32, 48, 64)
 _FILL = 0.86  # leaves room to shift and tilt an object that is framed anew
 _LEAST_FILL = 0.6
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from PIL import Image
 
 from limner.arrays import Indices, Pixels
 from limner.cpus import available_cpus
@@ -73,7 +72,7 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
     some = [pictures[row] for row in rng.permutation(len(pictures))[:_LOOKED_AT]]
     levels, spans = [], []
     for pixels in some:
-        if (found := locate(Image.fromarray(pixels))) and found.box:
+        if (found := locate(pixels)) and found.box:
             left, top, right, bottom = found.box
             levels.append(np.mean(found.background))
             spans.append(max((bottom - top) / pixels.shape[0], (right - left) / pixels.shape[1]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from spox import Var
 
 from limner.arrays import Floats
@@ -88,7 +89,7 @@ def signs(
         "winner": op.reduce_max(capped, along_row),
         **dict(zip(("border", "brightest", "darkest"), tones, strict=True)),
     }
-    sums: dict[Sign, dict[str, Floats | int]] = {
+    sums: dict[Sign, dict[str, ArrayLike]] = {
         Sign.OUTSIDE_AXES: {"features²": 1, "axes²": -1},
         Sign.ALONG_AXES: {"axes²": 1 / familiar.variances},
         Sign.TOTALS: {"totals²": 1},

@@ -34,7 +34,7 @@ def sign_output(model: bytes) -> bytes:
 
 
 def explainer(fragment: bytes) -> bytes:
-    """Spells out each Transpose, all of matrices: with no `perm`, onnxruntime 1.23 to 1.30 abort."""
+    """Gives each Transpose, all of matrices, a `perm`: onnxruntime 1.23 to 1.30 abort without."""
     graph = Graph.FromString(Model.FromString(fragment).graph)
     for node in graph.node:
         if node.op_type == b"Transpose" and not node.attribute:
