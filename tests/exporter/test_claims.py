@@ -47,12 +47,12 @@ def test_one_mean_a_class(test):
 
 def test_fashion_is_accurate_and_calibrated(model, test):
     evaluation = evaluate(model, "fashion-mnist")
-    figures, surest = evaluation.figures(), np.argsort(-evaluation.verdicts.confidence)[:9000]
-    assert (evaluation.framed == test.images).all()
+    figures, surest = evaluation.figures(), np.argsort(-evaluation.answers.confidence)[:9000]
+    assert (model.framing.frame_pixels(test.images) == test.images).all()
     assert figures["accuracy"] >= 0.93
     assert figures["coverage"] >= 0.95
     assert figures["calibration_error"] <= 0.02
-    assert evaluation.is_right[surest].mean() >= 0.97
+    assert evaluation.answers.is_right[surest].mean() >= 0.97
 
 
 def test_fashion_is_robust(model, test):
