@@ -1,7 +1,6 @@
 """What one model says of each image of a labelled data set."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +17,7 @@ from limner_exporter.datasets import Dataset
 from limner_exporter.errors import DataError
 from limner_exporter.progress import log, stage
 from limner_exporter.provenance import TrainingImages
+from limner_exporter.threads import in_threads
 
 _MOST_IMAGES_A_TASK, _MOST_PIXELS_A_TASK = 256, 16 * 224 * 224
 _TASKS_A_CPU = 4  # at least, so that a few large photos keep every CPU busy too
@@ -81,11 +81,7 @@ def answer(model: Model, dataset: Dataset) -> Answers:
         best_guess = np.where(results.has(Outcome.UNREADABLE), -1, results.best_guess)
         return results.outcome, best_guess, results.confidence, is_trained_on
 
-    pool = ThreadPoolExecutor(cpus)
-    try:
-        parts = list(stage(f"Running {model.name}", pool.map(columns, starts), len(starts)))
-    finally:
-        pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for every file
+    parts = list(stage(f"Running {model.name}", in_threads(columns, starts), len(starts)))
     outcome, guess, confidence, is_trained_on = map(np.concatenate, zip(*parts, strict=True))
     return Answers(
         model, labels, truth, outcome, guess, confidence, is_trained_on, errors, bool(training)

@@ -1,7 +1,6 @@
 """A first look at a sample of the training pictures."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -9,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from limner.arrays import Indices, Pixels
-from limner.cpus import available_cpus
 from limner.errors import UnreadableImageError
 from limner.images.depth import find_bits
 from limner.images.framing import Framing
@@ -20,6 +18,7 @@ from limner_exporter.datasets import Dataset
 from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.errors import DataError
 from limner_exporter.progress import stage
+from limner_exporter.threads import in_threads
 
 _SAMPLE = 2000
 _LOOKED_AT = 300
@@ -56,10 +55,9 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
     rng = np.random.default_rng(seed)
     sample = _sample(dataset, rng)
     working = replace(_WORKING, bits=find_bits(dataset.take(sample).images))
-    with ThreadPoolExecutor(available_cpus()) as pool:
-        looks = pool.map(partial(_look, working), dataset.take(sample).images)
-        looks = stage("Looking at the images", looks, len(sample))
-        seen = [(row, *look) for row, look in zip(sample.tolist(), looks, strict=True) if look]
+    looks = in_threads(partial(_look, working), dataset.take(sample).images)
+    looks = stage("Looking at the images", looks, len(sample))
+    seen = [(row, *look) for row, look in zip(sample.tolist(), looks, strict=True) if look]
     if not seen:
         try:
             read_picture(dataset.images[sample[0]], working)

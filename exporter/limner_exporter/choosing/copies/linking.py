@@ -14,10 +14,10 @@ from limner.cpus import available_cpus
 from limner_exporter.choosing.copies.aligning import align, distortion
 from limner_exporter.choosing.copies.candidates import CANDIDATES, Candidates, Yardsticks
 from limner_exporter.choosing.copies.describing import describe
-from limner_exporter.choosing.copies.threads import in_blocks
 from limner_exporter.choosing.copies.thumbnails import Thumbnails
 from limner_exporter.choosing.copies.warps import TURNS
 from limner_exporter.progress import stage
+from limner_exporter.threads import in_threads
 
 # The widest gaps of each grade. These and the next few were chosen on planted copies of glyphs,
 # textures and photos, for held-out accuracy that is the same with the copies as without.
@@ -57,7 +57,7 @@ def find_links(
     linker, found = _Linker(thumbnails, classes, rows, queries, seed), []
     threads = min(available_cpus(), _MOST_THREADS)
     for some in stage("Finding near-copies", _split(linker.candidates.likeliest_first(), _ROUND)):
-        links = _joined(list(in_blocks(linker.links, zip(_split(some, _BLOCK)), threads)))
+        links = _joined(list(in_threads(linker.links, _split(some, _BLOCK), threads)))
         found.append(links)
         if len(np.unique(links.first[links.gaps < LIKELY])) < _LEAST_YIELD * len(some):
             break

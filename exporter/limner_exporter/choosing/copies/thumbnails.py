@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from limner.arrays import Floats, Indices, Pixels
-from limner.cpus import available_cpus
 from limner.errors import UnreadableImageError
 from limner.images.depth import find_bits
 from limner.images.framing import Framing
 from limner.images.preparing import read_picture
 from limner.images.sources import ImageSource
-from limner_exporter.choosing.copies.threads import in_blocks
 from limner_exporter.progress import stage
+from limner_exporter.threads import in_threads
 
 Images = Sequence[ImageSource] | Pixels
 
@@ -39,8 +39,8 @@ class Thumbnails(NamedTuple):
         for images in batches:
             framing = Framing("scene", SIDE, SIDE, colour=True, bits=find_bits(images), quick=True)
             starts = range(0, len(images), _CHUNK)
-            chunks = [(images[start : start + _CHUNK], framing) for start in starts]
-            parts = in_blocks(_shrink, chunks, available_cpus())
+            chunks = [images[start : start + _CHUNK] for start in starts]
+            parts = in_threads(partial(_shrink, framing=framing), chunks)
             for part in stage("Reading the images", parts, len(chunks)):
                 rows = slice(done, done := done + len(part.keys))
                 read.grey[rows], read.aspects[rows], read.tints[rows], read.keys[rows] = part
