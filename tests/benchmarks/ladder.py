@@ -1,7 +1,7 @@
 """The accuracy ladder on Fashion-MNIST, with each rung's time an image. Run train_networks first.
 
-What is slow to fit is kept in the work folder; delete a file there to fit it again.
-HOG + SVC takes ten minutes or more, so it is fitted only with `--svc`.
+`--all` adds the rungs that are slow to fit. They are kept in the work folder; delete a file there
+to fit it again.
 """
 
 import json
@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from limner.drawing.colours import FAINT, FOR, INK, MUTED
 from limner.drawing.style import styled_figure
 from limner.images.framing import Framing
+from limner.model.file import model_path
 from limner_exporter.datasets import read_dataset
 from limner_exporter.features.classic import Classic
 from limner_exporter.features.feature_map import features_of
@@ -28,10 +29,8 @@ from tests.support.environment import ROOT, limner
 TRAIN, TEST = (read_dataset("fashion-mnist", part) for part in ("train", "test"))
 FIRST = TRAIN.take(np.arange(20_000))
 EXPORTS = {
-    "limner classic": ["--preset=classic", "--limit=20000"],
     "limner balanced, nearest vote": ["--mirror", "--vote=nearest"],
     "limner accurate, nearest vote": ["--mirror", "--vote=nearest", "--preset=accurate"],
-    "limner balanced": ["--mirror"],
     "limner accurate": ["--mirror", "--preset=accurate"],
 }
 BASELINE = "Two-convolution network, 8 bits"
@@ -159,12 +158,14 @@ def main():
         "Small CNN": graph(WORK / "small-cnn.onnx"),
         "Two-convolution network, float": graph(WORK / "two-conv.onnx"),
         BASELINE: graph(in_eight_bits(WORK / "two-conv.onnx")),
+        "limner classic": graph(model_path("fashion-classic")),
+        "limner balanced": graph(model_path("fashion")),
     }
     fits, rungs = {}, {}
-    for name in EXPORTS:
+    for name in EXPORTS if "--all" in sys.argv else ():
         fits[name] = kept(name, partial(export, name))
         scorers[name] = graph(WORK / f"{name}.onnx")
-    if "--svc" in sys.argv or (WORK / "hog-svc.json").exists():
+    if "--all" in sys.argv:
         svc = kept("hog-svc", hog_and_svc)
         fits["HOG + SVC"], rungs["HOG + SVC"] = svc["fit"], (svc["accuracy"], svc["seconds"])
 
