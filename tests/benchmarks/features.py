@@ -181,14 +181,16 @@ def title(name):
 def draw(points):
     with styled_figure(7.2, 3.8, str(ROOT / "docs/features.png"), layout="constrained") as figure:
         axes = figure.subplots()
-        for method, colour, rise in ((logistic, MUTED, -28), (limner, INK, 9)):
+        for method, colour, side in ((logistic, MUTED, 1), (limner, INK, -1)):
             own = {name: point for name, point in points.items() if name[0] is method}
-            axes.plot(*zip(*own.values(), strict=True), "o-", color=colour, linewidth=1)
+            axes.plot(*zip(*own.values(), strict=True), "o", color=colour)
             for name, (ms, percent) in own.items():
                 text = f"{title(name)}\n{percent:.1f}%, {ms:.{3 if ms > 99 else 2}g} ms"
-                place = {"textcoords": "offset points", "ha": "center", "color": colour}
-                axes.annotate(text, (ms, percent), (0, rise), fontsize=9, **place)
-        axes.set(xscale="log", ylabel="TrashNet test accuracy, %", xlim=(0.2, 500))
+                look = {"ha": "left" if side > 0 else "right", "va": "center", "color": colour}
+                axes.annotate(
+                    text, (ms, percent), (8 * side, 0), textcoords="offset points", **look
+                )
+        axes.set(xscale="log", ylabel="TrashNet test accuracy, %", xlim=(0.2, 2000))
         axes.set_xlabel("ms an image on one thread, decoding included")
         axes.set_xticks([1, 10, 100], ["1", "10", "100"])
         axes.margins(y=0.2)

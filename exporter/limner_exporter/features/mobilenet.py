@@ -115,4 +115,8 @@ class MobileNet(Network):
         return Look(parts, op.reduce_l2(last, integers([1])))
 
 
-PRESETS = network_presets(MobileNet, Sight(side=224, stride=32, cells=7, is_cheap=True))
+PRESETS = network_presets(
+    MobileNet,
+    Sight(side=224, stride=32, cells=7, shrunk_side=208, is_cheap=True),
+    most_prototypes=2400,  # with more, fitting takes longer than the network does
+)

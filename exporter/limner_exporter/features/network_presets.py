@@ -21,7 +21,7 @@ from limner_exporter.provenance import digests_of
 from limner_exporter.recipe import Preset
 from limner_exporter.views.cached import Measurer, Symmetry, cached_views, symmetries_of
 
-_HEAD = OnSphere(axes=384, most_prototypes=4000, whitening=0.15, emphasis=0, epsilon_share=1)
+_HEAD = OnSphere(axes=384, most_prototypes=7200, whitening=0.15, emphasis=0, epsilon_share=1)
 _REGULARISATIONS = (0.03, 0.003, 0.3)
 _SIGNS = tuple(sign for sign in Sign if sign is not Sign.TOTALS)
 _JUDGED_IMAGES, _JUDGED_CLASSES = 500, 60
@@ -38,6 +38,7 @@ class Sight(NamedTuple):
     stride: int  # the sides that it takes are multiples of this
     cells: int  # along a side; Explain costs a pass for each cell
     only: Size | None = None  # the one size that it takes
+    shrunk_side: int | None = None  # for large pictures, where resizing takes some of the time
     is_cheap: bool = False  # enough to try flips and turns unasked, at a pass for each
 
 
@@ -90,7 +91,7 @@ def _frame(survey: Survey, options: Options, sight: Sight) -> tuple[Size, int]:
         for other in [cell] if options.cell else sorted(near, key=lambda c: abs(c - cell)):
             if not any(length % other or length > MAX_GRID * other for length in wanted):
                 return wanted, other
-    size = _shaped(wanted or native, side, cell)
+    size = _shaped(wanted or native, side if wanted else sight.shrunk_side or side, cell)
     return size, cells(size, cell)[0]
 
 
@@ -118,10 +119,10 @@ def _shaped(like: Size, side: float, step: int) -> Size:
     return (short * step, long * step) if like[0] <= like[1] else (long * step, short * step)
 
 
-def network_presets(make: Maker, sight: Sight) -> dict[str, Preset]:
+def network_presets(make: Maker, sight: Sight, most_prototypes: int = 4000) -> dict[str, Preset]:
     chooser = partial(choose, make=make, sight=sight)
-    balanced = Preset(chooser, cached_views, _HEAD, regularisations=_REGULARISATIONS, signs=_SIGNS)
+    accurate = Preset(chooser, cached_views, _HEAD, regularisations=_REGULARISATIONS, signs=_SIGNS)
     return {
-        "balanced": balanced,
-        "accurate": replace(balanced, layout=replace(_HEAD, most_prototypes=7200)),
+        "balanced": replace(accurate, layout=replace(_HEAD, most_prototypes=most_prototypes)),
+        "accurate": accurate,
     }
