@@ -14,6 +14,7 @@ from limner_exporter.graph.running import Runner
 from limner_exporter.graph.tensors import floats, integers, op, reshape
 
 TONES = 3  # an image's mean border, brightest sample and darkest sample
+_SMALL_FRAME = 4096  # samples
 
 
 class Detected(NamedTuple):
@@ -54,7 +55,7 @@ class FeatureMap(ABC):
         """From uint8 images to their features, and their TONES as [N, 1] each."""
         pixels = op.cast(images, to=np.float32)
         flat, along_row = op.flatten(pixels), integers([1])
-        border = op.matmul(flat, floats(_border_mean(self.framing), "border"))
+        border = _sparse_product(flat, _border_mean(self.framing))
         tones = [border, op.reduce_max(flat, along_row), op.reduce_min(flat, along_row)]
         return self.detect(pixels), tones
 
@@ -83,6 +84,14 @@ def features_of(measurements: Floats) -> Floats:
 def contrasts_of(measurements: Floats) -> Floats:
     contrasts: Floats = measurements[..., -2] - measurements[..., -1]
     return contrasts
+
+
+def _sparse_product(flat: Var, weights: Floats) -> Var:
+    """A one-column product costs as much as 16, so a large frame's border is picked out first."""
+    if len(weights) > _SMALL_FRAME:
+        used = np.flatnonzero(weights)
+        flat, weights = op.gather(flat, integers(used, "border.samples"), axis=1), weights[used]
+    return op.matmul(flat, floats(weights, "border"))
 
 
 def _border_mean(framing: Framing) -> Floats:
