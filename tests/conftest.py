@@ -65,5 +65,5 @@ def awkward_model(sample, tmp_path_factory):
     }
     rows = np.isin(sample["train_labels"], list(names))
     labels = [names[label] for label in sample["train_labels"][rows]]
-    export(sample["train_images"][rows], labels, path, preset="classic")
+    export(sample["train_images"][rows], labels, path, preset="classic", pictures=True)
     return path

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple, TypeVar
@@ -22,6 +21,7 @@ from limner_exporter.features.feature_map import Choice, FeatureMap, contrasts_o
 from limner_exporter.options import Options
 from limner_exporter.progress import log, stage
 from limner_exporter.provenance import DIGEST, Digests, digests_of
+from limner_exporter.threads import in_threads
 from limner_exporter.views.perturbing import turned
 from limner_exporter.views.views import Stored
 
@@ -152,11 +152,7 @@ class _Work:
         if not len(rows):
             return
         parts = np.array_split(rows, max(min(len(rows), cpus), -(-len(rows) // most_rows)))
-        pool = ThreadPoolExecutor(cpus)
-        try:
-            yield from stage(purpose, pool.map(partial(job, self), parts), len(parts))
-        finally:
-            pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for every file
+        yield from stage(purpose, in_threads(partial(job, self), parts), len(parts))
 
 
 def _digest(content: bytes | Pixels) -> bytes:

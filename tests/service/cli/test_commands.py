@@ -24,7 +24,8 @@ def test_export_then_inspect_then_evaluate(tmp_path):
     )
     assert "held out" in exported.stdout
     assert "Detecting features" in exported.stderr or "Cross-validating" in exported.stderr
-    card = json.loads(limner("inspect", path, "--json", "-o", tmp_path / "gallery.png").stdout)
+    gallery = "-o", tmp_path / "gallery.png", "--data", SAMPLE
+    card = json.loads(limner("inspect", path, "--json", *gallery).stdout)
     assert (card["recipe"]["training_images"], card["recipe"]["smooth"]) == (300, 0.5)
     assert Image.open(tmp_path / "gallery.png").width > 1000
     assert json.loads(limner("evaluate", path, SAMPLE, "--json").stdout)["accuracy"] > 0.6
@@ -91,10 +92,10 @@ def test_health_and_parity(server):
         (["classify", SNEAKER, "--model", "fashon"], "fashion, fashion-classic"),
         (["export", "nowhere", "-o", "m.onnx"], "nowhere does not exist"),
         (["export", SAMPLE, "-o", "no/folder/m.onnx"], "folder is missing"),
-        (["export", SAMPLE, "-o", SAMPLE], "not an .onnx file"),
+        (["export", SAMPLE, "-o", SAMPLE], "is not a model"),
         (["export", SAMPLE], "--output"),
-        (["explain", SNEAKER, "-o", SNEAKER], "is the picture to explain"),
-        (["explain", SNEAKER, "-o", "why.doc"], "end its name with"),
+        (["explain", SNEAKER, "-o", SNEAKER], "is also an input"),
+        (["explain", SNEAKER, "-o", "why.doc"], "end its name in"),
         (["explain", SAMPLE], "not a PNG"),
         (["playground", "--model", "missing.onnx"], "No such file"),
         (["serve", "--port", "99999"], "--port"),
