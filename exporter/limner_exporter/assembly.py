@@ -4,7 +4,6 @@ import base64
 import dataclasses
 import hashlib
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 import onnx
@@ -37,7 +36,7 @@ def assemble(
         model, explaining = _whole_model(feature_map, head, calibration)
     model.producer_name = "limner"
     _name_outputs_directly(model.graph)
-    _make_initializers(model.graph, names)
+    _name_constants(model.graph, names)
     _fix_thresholds(model.graph, card.thresholds)
     explainer = _split_off(model.graph, explaining).SerializeToString()
     checksum = hashlib.sha256(model.graph.SerializeToString()).hexdigest()
@@ -68,26 +67,20 @@ def _whole_model(
     return build({"images": images, **thresholds}, outputs | reasons), set(reasons)
 
 
-def _make_initializers(graph: onnx.GraphProto, names: dict[bytes, str]) -> None:
+def _name_constants(graph: onnx.GraphProto, names: dict[bytes, str]) -> None:
     """Stores each distinct constant once, under its name if it was given one."""
-    stored: dict[bytes, str] = {}
+    stored: dict[bytes, onnx.TensorProto] = {}
     renamed, uses = {}, Counter[str]()
-    for node in graph.node:
-        if not _is_tensor_constant(node):
-            continue
-        tensor = onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(node.attribute[0].t))
+    for given in graph.initializer:
+        tensor = onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(given))
         if (content := tensor.SerializeToString()) not in stored:
             name = names.get(tensor.raw_data, "constant")
             uses[name] += 1
-            tensor.name = stored[content] = f"{name}.{uses[name]}".removesuffix(".1")
-            graph.initializer.append(tensor)
-        renamed[node.output[0]] = stored[content]
-    _remove_nodes(graph, _is_tensor_constant)
+            tensor.name, stored[content] = f"{name}.{uses[name]}".removesuffix(".1"), tensor
+        renamed[given.name] = stored[content].name
+    del graph.initializer[:]
+    graph.initializer.extend(stored.values())
     _rename(graph, renamed)
-
-
-def _is_tensor_constant(node: onnx.NodeProto) -> bool:
-    return node.op_type == "Constant" and node.attribute[0].name == "value"
 
 
 def _name_outputs_directly(graph: onnx.GraphProto) -> None:
@@ -95,16 +88,10 @@ def _name_outputs_directly(graph: onnx.GraphProto) -> None:
     outputs = {output.name for output in graph.output}
     sources = {node.input[0]: node.output[0] for node in graph.node if node.op_type == "Identity"}
     direct = {source: name for source, name in sources.items() if name in outputs}
-    _remove_nodes(
-        graph, lambda node: node.op_type == "Identity" and node.output[0] in direct.values()
-    )
-    _rename(graph, direct)
-
-
-def _remove_nodes(graph: onnx.GraphProto, is_unwanted: Callable[[onnx.NodeProto], bool]) -> None:
     for place in reversed(range(len(graph.node))):
-        if is_unwanted(graph.node[place]):
+        if graph.node[place].output[0] in direct.values():
             del graph.node[place]
+    _rename(graph, direct)
 
 
 def _rename(graph: onnx.GraphProto, new_names: dict[str, str]) -> None:

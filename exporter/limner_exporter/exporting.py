@@ -103,7 +103,7 @@ def export(
 def build_model(dataset: Dataset, options: Options, pictures: bool) -> bytes:
     _check_class_count(dataset.labels)
     preset, groups = find_preset(options), find_groups(dataset, options.seed)
-    choice = preset.choose(survey(dataset, groups, options.seed), options)
+    choice = preset.choose(survey(dataset, groups, options.seed, preset.sample), options)
     recipe, views = Recipe(preset, choice, options), preset.views(dataset, choice, options)
     classes, labels = _readable_classes(dataset, views.readable)
     groups = np.unique(groups[views.readable], return_inverse=True)[1]

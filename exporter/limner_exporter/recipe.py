@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from limner_exporter.choosing.survey import Survey
+from limner_exporter.choosing.survey import Sampler, Survey, random_sample
 from limner_exporter.datasets import Dataset
 from limner_exporter.features.feature_map import Choice
 from limner_exporter.head.geometry import Layout
@@ -22,6 +22,7 @@ class Preset:
     vote: Vote = "weighted"
     regularisations: tuple[float, ...] = (0.1, 0.01, 1.0)  # to try; the usual best comes first
     signs: tuple[Sign, ...] = tuple(Sign)
+    sample: Sampler = random_sample  # the images that `choose` goes by
 
 
 @dataclass(frozen=True)

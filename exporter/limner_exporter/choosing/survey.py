@@ -1,6 +1,7 @@
 """A first look at a sample of the training pictures."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -18,18 +19,24 @@ from limner_exporter.datasets import Dataset
 from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.errors import DataError
 from limner_exporter.progress import stage
+from limner_exporter.provenance import digests_of
 from limner_exporter.threads import in_threads
 
 _SAMPLE = 2000
+_STEADY_SAMPLE, _STEADY_CLASSES = 500, 60
 _LOOKED_AT = 300
 _WORKING = Framing("scene", 48, 48, colour=True)  # makes a large JPEG decode small
 _WORKING_SIDE = 192
 _MIN_CHROMA = 2  # mean grey levels; JPEG leaves less in a grey picture
 
 
+Sampler = Callable[[Dataset, np.random.Generator], Indices]
+
+
 @dataclass(frozen=True)
 class Survey:
-    pictures: list[Pixels]  # unframed, and reduced if large
+    sources: list[ImageSource]
+    pictures: list[Pixels]  # the same, decoded, unframed, and reduced if large
     classes: Indices
     groups: Indices  # near-copies share a number
     total: int  # images in the whole data set
@@ -51,9 +58,9 @@ class Survey:
         return side <= 1.1 * self.side
 
 
-def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
+def survey(dataset: Dataset, groups: Indices, seed: int, sampler: Sampler) -> Survey:
     rng = np.random.default_rng(seed)
-    sample = _sample(dataset, rng)
+    sample = sampler(dataset, rng)
     working = replace(_WORKING, bits=find_bits(dataset.take(sample).images))
     looks = in_threads(partial(_look, working), dataset.take(sample).images)
     looks = stage("Looking at the images", looks, len(sample))
@@ -76,6 +83,7 @@ def survey(dataset: Dataset, groups: Indices, seed: int) -> Survey:
             spans.append(max((bottom - top) / pixels.shape[0], (right - left) / pixels.shape[1]))
     width, height = np.median(sizes, axis=0).astype(int).tolist()
     return Survey(
+        [dataset.images[row] for row in rows],
         pictures,
         np.unique(dataset.classes[rows], return_inverse=True)[1],
         np.unique(groups[rows], return_inverse=True)[1],
@@ -102,13 +110,19 @@ def _look(working: Framing, image: ImageSource) -> tuple[Pixels, tuple[int, int]
     return np.asarray(picture), size
 
 
-def _sample(dataset: Dataset, rng: np.random.Generator) -> Indices:
+def random_sample(dataset: Dataset, rng: np.random.Generator) -> Indices:
     """Leaving one out needs several images a class, so a sample cannot hold a thousand classes."""
     kept = rng.permutation(len(dataset.labels))[: _SAMPLE // 10]
     if len(dataset) <= _SAMPLE:
         return np.arange(len(dataset))
     rows = np.flatnonzero(np.isin(dataset.classes, kept))
     return rows[spread_sample(dataset.classes[rows], _SAMPLE, rng)]
+
+
+def steady_sample(dataset: Dataset, _: np.random.Generator) -> Indices:
+    """Picked by content, so that the cache still holds most of it after a few files change."""
+    rows = np.flatnonzero(dataset.classes % math.ceil(len(dataset.labels) / _STEADY_CLASSES) == 0)
+    return rows[np.argsort(digests_of(dataset.take(rows).images), kind="stable")[:_STEADY_SAMPLE]]
 
 
 def _is_coloured(pixels: Pixels) -> bool:

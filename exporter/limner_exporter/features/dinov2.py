@@ -1,7 +1,7 @@
 """DINOv2-small: Oquab et al., "DINOv2: Learning Robust Visual Features without Supervision" (2023).
 
-It is a vision transformer of 12 blocks. limner takes three short cuts through it: products in 8
-bits, merged tokens, and a last block that computes only the class token.
+It is a vision transformer of 12 blocks. limner takes four short cuts through it: a smaller picture,
+products in 8 bits, merged tokens, and a last block that computes only the class token.
 """
 
 import math
@@ -50,9 +50,10 @@ class Pace(NamedTuple):
     only_class: bool = False
 
 
-# Chosen for the least change in the features at over twice the speed. The first perceptron has
-# outliers that 8 bits cannot hold.
-_KEPT = {1: 0.87, 3: 0.72, 5: 0.56, 7: 0.42, 9: 0.27}
+# Chosen on held-out training images, at over twice the stock speed: a smaller picture loses less
+# than merging in the early blocks does. The first perceptron has outliers that 8 bits cannot hold.
+_SIDE = 196
+_KEPT = {7: 0.8, 8: 0.6, 9: 0.35}
 _QUICK_PACES = tuple(
     Pace(True, block > 0, _KEPT.get(block), block == _BLOCKS - 1) for block in range(_BLOCKS)
 )
@@ -219,4 +220,4 @@ def _layout(tokens: Tokens, terms: int) -> Var:
     return op.matmul(columns(op.transpose(tokens.cover, perm=[0, 2, 1]), 0, terms), values)
 
 
-PRESETS = network_presets(DinoV2, Sight(side=224, stride=_PATCH, cells=4))
+PRESETS = network_presets(DinoV2, Sight(_SIDE, stride=_PATCH, cells=3.5))

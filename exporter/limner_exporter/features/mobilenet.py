@@ -117,6 +117,6 @@ class MobileNet(Network):
 
 PRESETS = network_presets(
     MobileNet,
-    Sight(side=224, stride=32, cells=7, shrunk_side=208, is_cheap=True),
+    Sight(side=224, stride=32, cells=7, shrunk_side=208, copies=3),
     most_prototypes=2400,  # with more, fitting takes longer than the network does
 )

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,9 +65,15 @@ class Network(FeatureMap):
         return Detected(op.concat(features, axis=1), cells, maps)
 
     def runner(self, provider: str = "cpu") -> Runner:
-        runner = super().runner(provider)
-        runner.rows_a_run = 1 if runner.is_on_cpu else _IMAGES_A_DEVICE_RUN
-        return runner
+        if provider not in self._runners:
+            runner = self._runners[provider] = super().runner(provider)
+            runner.rows_a_run = 1 if runner.is_on_cpu else _IMAGES_A_DEVICE_RUN
+        return self._runners[provider]
+
+    @cached_property
+    def _runners(self) -> dict[str, Runner]:
+        """By provider. Building one takes seconds."""
+        return {}
 
 
 def standardised(planes: Var) -> Var:

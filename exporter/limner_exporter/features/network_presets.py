@@ -11,20 +11,18 @@ import numpy as np
 from limner.errors import InvalidInputError
 from limner_exporter.choosing.framings import MAX_GRID, cells, framings
 from limner_exporter.choosing.judge import Judge
-from limner_exporter.choosing.survey import Survey
+from limner_exporter.choosing.survey import Survey, steady_sample
 from limner_exporter.features.feature_map import Choice, features_of
 from limner_exporter.features.network import Network, Size
 from limner_exporter.head.geometry import OnSphere
 from limner_exporter.head.signs import Sign
 from limner_exporter.options import Options
-from limner_exporter.provenance import digests_of
 from limner_exporter.recipe import Preset
-from limner_exporter.views.cached import Measurer, Symmetry, cached_views, symmetries_of
+from limner_exporter.views.cached import Measurer, cached_views, symmetries_of
 
 _HEAD = OnSphere(axes=384, most_prototypes=7200, whitening=0.15, emphasis=0, epsilon_share=1)
 _REGULARISATIONS = (0.03, 0.003, 0.3)
 _SIGNS = tuple(sign for sign in Sign if sign is not Sign.TOTALS)
-_JUDGED_IMAGES, _JUDGED_CLASSES = 500, 60
 _MOST_OBLONG = 4  # a frame's longer side over its shorter
 _USUAL = 0.85, 1.02  # of a network's side: a frame within these is not resized again
 _LEAST_STRIDES = 3
@@ -36,10 +34,10 @@ class Sight(NamedTuple):
 
     side: int  # of the squares that it was trained on; other shapes keep their area
     stride: int  # the sides that it takes are multiples of this
-    cells: int  # along a side; Explain costs a pass for each cell
+    cells: float  # along a side; Explain costs a pass for each cell
     only: Size | None = None  # the one size that it takes
     shrunk_side: int | None = None  # for large pictures, where resizing takes some of the time
-    is_cheap: bool = False  # enough to try flips and turns unasked, at a pass for each
+    copies: int = 1  # of an image, at a pass each; --rotate asks for all three turns
 
 
 Maker = Callable[..., Network]  # takes the framing, the cell and `seen`
@@ -53,30 +51,19 @@ def choose(survey: Survey, options: Options, make: Maker, sight: Sight) -> Choic
     mode = options.framing or ("scene" if survey.has_colour else None)
     framing = framings(survey, replace(options, framing=mode), [size])[0]
     network = make(framing, cell, seen=sight.only or _seen(size, options, sight))
-    if not sight.is_cheap or None not in (options.mirror, options.rotate):
+    if None not in (options.mirror, options.rotate):
         return Choice(network, bool(options.mirror), bool(options.rotate))
-    sample = _steady_sample(survey)
-    judge, measure = Judge(sample), Measurer(network, options.provider)
+    judge, measure = Judge(survey), Measurer(network, options.provider)
 
-    def are_free(symmetries: list[Symmetry]) -> bool:
-        values = measure(sample.pictures, symmetries, "Choosing the settings").values
+    def is_free(mirror: bool, rotate: bool) -> bool:
+        """The passes are cached, so those of the copies that are chosen serve the fit too."""
+        symmetries = symmetries_of(mirror, rotate)[: 1 + sight.copies]
+        values = measure(survey.sources, symmetries, "Trying flips and turns").values
         return judge.copies_are_free(list(features_of(values.astype(np.float32))))
 
-    mirror = are_free(symmetries_of(True, False)) if options.mirror is None else options.mirror
-    rotate = are_free(symmetries_of(False, True)) if options.rotate is None else options.rotate
+    mirror = is_free(True, False) if options.mirror is None else options.mirror
+    rotate = is_free(mirror, True) if options.rotate is None else options.rotate
     return Choice(network, mirror, rotate)
-
-
-def _steady_sample(survey: Survey) -> Survey:
-    """Picked by content, so that the cache still holds most of it after a few files change."""
-    rows = np.flatnonzero(survey.classes < _JUDGED_CLASSES)
-    rows = rows[np.argsort(digests_of(survey.pictures[row] for row in rows))[:_JUDGED_IMAGES]]
-    classes, groups = (
-        np.unique(numbers[rows], return_inverse=True)[1]
-        for numbers in (survey.classes, survey.groups)
-    )
-    pictures = [survey.pictures[row] for row in rows]
-    return replace(survey, pictures=pictures, classes=classes, groups=groups)
 
 
 def _frame(survey: Survey, options: Options, sight: Sight) -> tuple[Size, int]:
@@ -120,8 +107,14 @@ def _shaped(like: Size, side: float, step: int) -> Size:
 
 
 def network_presets(make: Maker, sight: Sight, most_prototypes: int = 4000) -> dict[str, Preset]:
-    chooser = partial(choose, make=make, sight=sight)
-    accurate = Preset(chooser, cached_views, _HEAD, regularisations=_REGULARISATIONS, signs=_SIGNS)
+    accurate = Preset(
+        partial(choose, make=make, sight=sight),
+        partial(cached_views, usual_copies=sight.copies),
+        _HEAD,
+        regularisations=_REGULARISATIONS,
+        signs=_SIGNS,
+        sample=steady_sample,
+    )
     return {
         "balanced": replace(accurate, layout=replace(_HEAD, most_prototypes=most_prototypes)),
         "accurate": accurate,

@@ -9,7 +9,7 @@ import numpy as np
 import spox.opset.ai.onnx.v18 as op
 from numpy.typing import ArrayLike, NDArray
 from spox import Var
-from spox._future import ValuePropBackend, value_prop_backend
+from spox._future import ValuePropBackend, initializer, value_prop_backend
 
 from limner.arrays import Floats
 
@@ -40,7 +40,7 @@ def constant(array: NDArray[Any], name: str = "") -> Var:
     """`name` is what a graph viewer shows."""
     if name and (names := _names.get()) is not None:
         names.setdefault(array.tobytes(), name)
-    return op.constant(value=array)
+    return initializer(array)  # unlike a Constant node, it is not copied for type inference
 
 
 def floats(value: ArrayLike, name: str = "") -> Var:
@@ -95,7 +95,7 @@ def snap_directions(matrix: Floats) -> Floats:
 
 def rounded(rows: Var, reach: float) -> Var:
     """Rounds to 8 bits over ±reach."""
-    step, zero = floats(reach / 127), op.constant(value=np.array(128, np.uint8))
+    step, zero = floats(reach / 127), constant(np.array(128, np.uint8))
     return op.dequantize_linear(op.quantize_linear(rows, step, zero), step, zero)
 
 
@@ -106,7 +106,7 @@ def seven_bit(matrix: Floats, name: str = "") -> Var:
     providers may multiply floats.
     """
     scales = floats(np.abs(matrix).max(axis=0) / _WEIGHT_LIMIT, name and f"{name}.scales")
-    zeros = op.constant(value=np.zeros(matrix.shape[1], np.int8))
+    zeros = constant(np.zeros(matrix.shape[1], np.int8))
     steps = constant(_steps(matrix), name)
     # spox would try to evaluate this, and log its failure in a way that sets up the root logger.
     with value_prop_backend(ValuePropBackend.NONE):

@@ -46,9 +46,10 @@ class _Slot(NamedTuple):
     key: bytes
 
 
-def cached_views(dataset: Dataset, choice: Choice, options: Options) -> Stored:
+def cached_views(dataset: Dataset, choice: Choice, options: Options, usual_copies: int) -> Stored:
     """Each copy costs a pass of the network, so the only ones are flips and quarter turns."""
     feature_map, symmetries = choice.feature_map, symmetries_of(choice.mirror, choice.rotate)
+    symmetries = symmetries if options.rotate else symmetries[: 1 + usual_copies]
     values, frames, errors = Measurer(feature_map, options.provider)(dataset.images, symmetries)
     for row, error in sorted(errors.items()):
         log.warning("Skipped %s: %s", dataset.image_name(row), error)

@@ -42,6 +42,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may be in any script
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # BLAS's threads would otherwise spin after each product, while ONNX Runtime needs the cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
     warnings.filterwarnings("ignore", module="PIL")  # on damaged or huge files, which we report
     try:
         sys.exit(cli(prog_name="limner", standalone_mode=False))

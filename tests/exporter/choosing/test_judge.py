@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from limner.images.framing import Framing
 from limner_exporter.choosing.judge import Judge, held_out_scores
-from limner_exporter.choosing.survey import survey
+from limner_exporter.choosing.survey import random_sample, survey
 from limner_exporter.datasets import Dataset
 from limner_exporter.features.detectors import Detectors
 from tests.support.oracle import yat
@@ -28,7 +28,7 @@ def test_the_closed_form_equals_refitting_without_each_group(seed, count):
 
 def judge_of(images, labels, groups=None):
     groups = np.arange(len(labels)) if groups is None else groups
-    return Judge(survey(Dataset.from_labels(np.uint8(images), labels), groups, seed=0))
+    return Judge(survey(Dataset.from_labels(np.uint8(images), labels), groups, 0, random_sample))
 
 
 def stripes(angles, frequencies, rng):

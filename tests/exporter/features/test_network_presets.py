@@ -16,7 +16,7 @@ SIDES = st.integers(1, 300) | st.integers(1, 6000)
 
 def chosen(features, height, width, is_uniform=True, **options):
     none = np.zeros(0, int)
-    survey = Survey([], none, none, 0, height, width, is_uniform, 8, True, False, "dark", 1.0)
+    survey = Survey([], [], none, none, 0, height, width, is_uniform, 8, True, False, "dark", 1.0)
     options = Options(features, mirror=False, rotate=False, **options)
     return find_preset(options).choose(survey, options).feature_map
 

@@ -34,7 +34,8 @@ def decoded(monkeypatch):
 
 def views_of(images, feature_map=FEATURE_MAP, mirror=False, rotate=False, **options):
     dataset = Dataset.from_labels(images, [0] * len(images))
-    return cached.cached_views(dataset, Choice(feature_map, mirror, rotate), Options(**options))
+    choice = Choice(feature_map, mirror, rotate)
+    return cached.cached_views(dataset, choice, Options(**options), usual_copies=3)
 
 
 def test_views_are_the_measurements_of_each_symmetry(files, images):

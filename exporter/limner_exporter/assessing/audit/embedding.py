@@ -52,13 +52,17 @@ def embed(dataset: Dataset, groups: Indices, options: Options, detail: Detail) -
 def _views(dataset: Dataset, groups: Indices, options: Options, detail: Detail) -> Views:
     """The detectors skip export's search and its copies, which would take most of the time."""
     if options.features != Detectors.name:  # framed as export would, so that both use one cache
-        preset, surveyed = find_preset(options), survey(dataset, groups, options.seed)
+        preset = find_preset(options)
+        surveyed = survey(dataset, groups, options.seed, preset.sample)
         return preset.views(dataset, preset.choose(surveyed, options), options)
-    rows = spread_sample(dataset.classes, _SURVEYED, np.random.default_rng(options.seed))
-    surveyed = survey(dataset.take(rows), groups[rows], options.seed)
+    surveyed = survey(dataset, groups, options.seed, _few)
     size = sizes(surveyed, options)[0 if surveyed.shows_objects else -1]
     framing, tiling = framings(surveyed, options, [size])[0], cells(size, None)
     if not surveyed.shows_objects:
         tiling.sort(key=lambda cell: abs(np.log(np.sqrt(np.prod(size)) / cell / detail.grid)))
     choice = Choice(Detectors(framing, tiling[0]), mirror=False, rotate=False)
     return symmetric_views(dataset, choice, options)
+
+
+def _few(dataset: Dataset, rng: np.random.Generator) -> Indices:
+    return spread_sample(dataset.classes, _SURVEYED, rng)
