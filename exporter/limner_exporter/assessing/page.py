@@ -4,19 +4,18 @@ import base64
 import io
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
-from limner.cpus import available_cpus
 from limner.errors import UnreadableImageError
 from limner.images.framing import Framing
 from limner.images.preparing import read_picture
 from limner.images.sources import ImageSource
 from limner.results.words import percent
+from limner_exporter.threads import in_threads
 
 _THUMBNAIL = Framing("scene", 96, 96, colour=True)
 _MOST_THUMBNAILS = 1000  # in one list, at about 3 kB each; later tiles keep their text
@@ -47,8 +46,7 @@ def render_page(template: str, **values: object) -> bytes:
 def picture_list(groups: Sequence[Sequence[Tile]]) -> Markup:
     """A searchable list of every group, with its total. A group's tiles stay side by side."""
     tiles = itertools.islice(itertools.chain.from_iterable(groups), _MOST_THUMBNAILS)
-    with ThreadPoolExecutor(available_cpus()) as pool:
-        thumbnails = pool.map(_thumbnail, [tile.image for tile in tiles])
+    thumbnails = in_threads(_thumbnail, [tile.image for tile in tiles])
     pictured = [[(tile, next(thumbnails, "")) for tile in group] for group in groups]
     return Markup(
         _TEMPLATES.get_template("picture_list.html").render(

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.linalg
 
 from limner.arrays import Doubles
+from limner.images.levels import LUMA
 
 SMOOTH, SLOPE, BEND = np.array([[1.0, 2, 1], [-1, 0, 1], [-1, 2, -1]])
 _CENTRE = np.array([0.0, 1, 0])
-_LUMA = np.array([0.299, 0.587, 0.114])
 # Clockwise from the right, since rows count downwards: the eight neighbours of a pixel.
 _RING = ((1, 2), (2, 2), (2, 1), (2, 0), (1, 0), (0, 0), (0, 1), (0, 2))
 _COMPASS = np.array([(column - 1, row - 1) for row, column in _RING])  # the steps (x, y) to them
@@ -136,5 +136,5 @@ def _patterns() -> dict[str, Doubles]:
 
 
 def _on_brightness(filters: list[Doubles], colour: bool) -> Doubles:
-    channels = _LUMA if colour else np.ones(1)
+    channels = LUMA if colour else np.ones(1)
     return np.array([np.multiply.outer(channels, kernel) for kernel in filters])

@@ -8,7 +8,6 @@ import numpy as np
 from spox import Var
 
 from limner.arrays import Doubles
-from limner.images.framing import Framing
 from limner_exporter.choosing.framings import cells, framings, sized, sizes
 from limner_exporter.choosing.judge import Judge
 from limner_exporter.choosing.survey import Survey
@@ -57,7 +56,7 @@ class Detectors(FeatureMap):
         return names + [f"coarse {name}" for name in names if self.has_coarse]
 
     def detect(self, pixels: Var) -> Detected:
-        planes = _planes(pixels, self.framing)
+        planes = self.planes(pixels)
         maps, shares = self._at_one_scale(planes, self.cell)
         if self.has_coarse:
             halved = op.average_pool(planes, kernel_shape=[2, 2], strides=[2, 2])
@@ -120,13 +119,6 @@ PRESETS = {
         OnSphere(axes=384, most_prototypes=7200),
     ),
 }
-
-
-def _planes(pixels: Var, framing: Framing) -> Var:
-    """[N, channel, H, W]"""
-    if framing.colour:
-        return op.transpose(pixels, perm=[0, 3, 1, 2])
-    return op.unsqueeze(pixels, integers([1]))
 
 
 def _shapes(bank: ShapeBank, planes: Var, smooth: float, cell: int) -> tuple[Var, Var]:

@@ -47,6 +47,12 @@ class FeatureMap(ABC):
     def grid(self) -> tuple[int, int]:
         return self.framing.height // self.cell, self.framing.width // self.cell
 
+    def planes(self, pixels: Var) -> Var:
+        """[N, 1 or 3, height, width]"""
+        if self.framing.colour:
+            return op.transpose(pixels, perm=[0, 3, 1, 2])
+        return op.unsqueeze(pixels, integers([1]))
+
     def from_cells(self, features: Var, maps: Var) -> Detected:
         """For features that are each one channel in one cell."""
         return Detected(features, reshape(features, 0, -1, *self.grid), maps)

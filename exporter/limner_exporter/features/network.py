@@ -11,9 +11,10 @@ from PIL import Image
 from spox import Var
 
 from limner.arrays import Doubles
+from limner.images.resizing import resizing_matrix
 from limner_exporter.features.feature_map import Detected, FeatureMap
 from limner_exporter.graph.running import Runner
-from limner_exporter.graph.tensors import floats, integers, op, reshape, sizes_of, unit_rows
+from limner_exporter.graph.tensors import floats, op, reshape, sizes_of, unit_rows
 
 Size = tuple[int, int]  # height, width
 
@@ -53,11 +54,7 @@ class Network(FeatureMap):
         return [self.name]
 
     def detect(self, pixels: Var) -> Detected:
-        if self.framing.colour:
-            planes = op.transpose(pixels, perm=[0, 3, 1, 2])
-        else:
-            planes = op.unsqueeze(pixels, integers([1]))
-        parts, activity = self.look(_resized(planes, self.seen))
+        parts, activity = self.look(_resized(self.planes(pixels), self.seen))
         features = [op.mul(unit_rows(_flat(part)), floats(weight)) for part, weight in parts]
         cells = _resized(activity, self.grid, Image.Resampling.BOX)
         frame = self.framing.height, self.framing.width
@@ -108,13 +105,9 @@ def _resized(planes: Var, size: Size, how: Image.Resampling = Image.Resampling.B
 
     The networks are particular: on small photos, bilinear costs DINOv2 3 points, and Lanczos 1.
     """
-
-    def weights(old: int, new: int) -> np.ndarray:
-        return np.asarray(Image.fromarray(np.eye(old, dtype=np.float32)).resize((new, old), how))
-
     _, height, width = sizes_of(planes)
     if width != size[1]:
-        planes = op.matmul(planes, floats(weights(width, size[1]), "resize"))
+        planes = op.matmul(planes, floats(resizing_matrix(width, size[1], how).T, "resize"))
     if height != size[0]:
-        planes = op.matmul(floats(weights(height, size[0]).T, "resize"), planes)
+        planes = op.matmul(floats(resizing_matrix(height, size[0], how), "resize"), planes)
     return planes

@@ -25,10 +25,8 @@ def fit_allowances(head: Head, training: TrainingSet) -> Floats | None:
     if not is_rare.any():
         return None
     is_read = ranks_in_class(classes, np.random.default_rng(0)) < _MOST_IMAGES
-    signs, classes = (
-        head.read(training.only(training.rows[is_read]).originals()).signs,
-        classes[is_read],
-    )
+    signs = head.read(training.only(training.rows[is_read]).originals()).signs
+    classes = classes[is_read]
     medians = np.array([np.median(signs[rows], axis=0) for rows in rows_by_class(classes)])
     excess = (medians - np.median(signs[~is_rare[classes]], axis=0)).clip(min=0)
     is_moved = np.outer(is_rare, [sign not in _UNMOVED for sign in head.signs])

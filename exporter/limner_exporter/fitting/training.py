@@ -29,10 +29,8 @@ class Trained(NamedTuple):
 
 
 def train(training: TrainingSet, recipe: Recipe) -> Trained:
-    calibrator, options = (
-        Calibrator(recipe.preset.signs, training.views.least_contrast),
-        recipe.options,
-    )
+    options = recipe.options
+    calibrator = Calibrator(recipe.preset.signs, training.views.least_contrast)
     enough = _ENOUGH_FOR_A_PROMISE if options.target_error else _ENOUGH_HELD_OUT
     folds = held_out_folds(training.classes, training.groups, enough, options.seed)
     if not folds:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import spox
 from numpy.typing import NDArray
 
 from limner.arrays import Floats
-from limner.cpus import available_cpus
 from limner.model.providers import Session, short_name
 from limner_exporter.graph.tensors import IR_VERSION, OPSET
+from limner_exporter.threads import in_threads
 
 _SAMPLES_A_RUN = 64 * 28 * 28  # of images: keeps a run's tensors in cache
 _VECTORS_A_RUN = 128
@@ -65,8 +64,7 @@ class Runner:
             for result, part in zip(results, parts, strict=True):
                 result[start : start + step] = part
 
-        with ThreadPoolExecutor(available_cpus()) as pool:
-            list(pool.map(fill, range(0, len(rows), step)))
+        list(in_threads(fill, range(0, len(rows), step)))
         return dict(zip(self._names, results, strict=True))
 
     def _run(self, rows: NDArray[Any]) -> list[NDArray[Any]]:

@@ -1,7 +1,6 @@
 """k-means within each class."""
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -9,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from limner.arrays import Floats, Indices
-from limner.cpus import available_cpus
+from limner_exporter.threads import in_threads
 
 
 def rows_by_class(classes: Indices) -> list[Indices]:
@@ -30,7 +29,8 @@ def class_centres(
     Given `rounds`, k-means starts from random points and stops early; else it runs to the end.
     """
 
-    def centres(rows: Indices, count: int) -> Floats:
+    def centres(job: tuple[Indices, int]) -> Floats:
+        rows, count = job
         if count >= len(rows):
             return points[rows]
         quick = {"init": "random", "max_iter": rounds, "tol": 0} if rounds else {}
@@ -41,11 +41,7 @@ def class_centres(
         found: Floats = means.cluster_centers_
         return found
 
-    with (
-        warnings.catch_warnings(),
-        threadpool_limits(1),
-        ThreadPoolExecutor(available_cpus()) as pool,
-    ):
+    with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)  # duplicate images are no fault
-        parts = list(pool.map(centres, rows_by_class(classes), counts.tolist()))
+        parts = list(in_threads(centres, zip(rows_by_class(classes), counts.tolist(), strict=True)))
     return np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])

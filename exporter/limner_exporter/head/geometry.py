@@ -44,20 +44,9 @@ class Geometry(NamedTuple):
 class Layout(ABC):
     """A head's settings: how its embedding and prototypes come from the training images."""
 
+    @abstractmethod
     def fit(self, training: TrainingSet, count: int | None, vote: Vote, seed: int) -> Geometry:
         """`count` is the number of prototypes, if the user gave one."""
-        rng = np.random.default_rng(seed)
-        return self._fit(training.sample(_MOST_IMAGES, _MOST_VIEWS, rng), count, vote, seed, rng)
-
-    @abstractmethod
-    def _fit(
-        self,
-        training: TrainingSet,
-        count: int | None,
-        vote: Vote,
-        seed: int,
-        rng: np.random.Generator,
-    ) -> Geometry: ...
 
 
 @dataclass(frozen=True)
@@ -66,14 +55,8 @@ class Standardised(Layout):
 
     prototypes_a_class: int
 
-    def _fit(
-        self,
-        training: TrainingSet,
-        count: int | None,
-        vote: Vote,
-        seed: int,
-        rng: np.random.Generator,
-    ) -> Geometry:
+    def fit(self, training: TrainingSet, count: int | None, vote: Vote, seed: int) -> Geometry:
+        training = training.sample(_MOST_IMAGES, _MOST_VIEWS, rng := np.random.default_rng(seed))
         chunks = list(training.chunks("Placing prototypes"))
         features, rows, is_original = map(np.concatenate, zip(*chunks, strict=True))
         typical = np.concatenate([chunk.features for chunk in chunks[:_CHUNKS_FOR_STATISTICS]])
@@ -106,14 +89,8 @@ class OnSphere(Layout):
     emphasis: float = 0.1  # and by the variance of class contrasts along it to this
     epsilon_share: float = 0.5  # of the median squared distance
 
-    def _fit(
-        self,
-        training: TrainingSet,
-        count: int | None,
-        vote: Vote,
-        seed: int,
-        rng: np.random.Generator,
-    ) -> Geometry:
+    def fit(self, training: TrainingSet, count: int | None, vote: Vote, seed: int) -> Geometry:
+        training = training.sample(_MOST_IMAGES, _MOST_VIEWS, rng := np.random.default_rng(seed))
         chunks, feature_map = training.chunks("Placing prototypes"), training.feature_map
         first = list(islice(chunks, _CHUNKS_FOR_STATISTICS))
         typical = np.concatenate([chunk.features for chunk in first])

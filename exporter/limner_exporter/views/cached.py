@@ -104,7 +104,7 @@ class Measurer:
             if not (wanted := [row for row in read if work.lacks[place, row]]):
                 continue
             framed, (is_flipped, quarters) = np.stack([read[row][1] for row in wanted]), symmetry
-            views = turned(framed[:, :, ::-1] if is_flipped else framed, self._framing, quarters)
+            views = turned(framed, self._framing, quarters, is_flipped)
             values = self._runner.on_this_thread(views).astype("<f2")
             frames = digests_of(framed).astype(DIGEST)[:, None]
             for row, frame, value in zip(wanted, frames, values, strict=True):

@@ -36,8 +36,7 @@ def symmetric_views(dataset: Dataset, choice: Choice, options: Options) -> Views
 
     def copier(images: Pixels, copies: int, rng: np.random.Generator) -> Iterator[Pixels]:
         for is_flipped, quarters in symmetries(choice)[:copies]:
-            flipped = images[:, :, ::-1] if is_flipped else images
-            yield turned(flipped, choice.feature_map.framing, quarters)
+            yield turned(images, choice.feature_map.framing, quarters, is_flipped)
 
     return _views(framed, readable, choice, options, len(symmetries(choice)), copier)
 

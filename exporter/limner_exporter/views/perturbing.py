@@ -81,9 +81,9 @@ def _rotated(images: Pixels, framing: Framing, degrees: float) -> Pixels:
     return np.array([each.rotate(degrees, Image.Resampling.BICUBIC).crop(box) for each in pictures])
 
 
-def turned(images: Pixels, framing: Framing, quarters: int) -> Pixels:
-    """An oblong frame is framed again, as a turned picture would be."""
-    images = np.rot90(images, quarters, axes=(1, 2))
+def turned(images: Pixels, framing: Framing, quarters: int, is_flipped: bool = False) -> Pixels:
+    """The flip comes first. An oblong frame is framed again, as a turned picture would be."""
+    images = np.rot90(images[:, :, ::-1] if is_flipped else images, quarters, axes=(1, 2))
     return images if images.shape[1:] == framing.shape else framing.frame_pixels(images)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from limner.cli.options import data_options
+from limner.cli.options import data_options, feature_options
 from limner.cli.output import echo_table, printable, show_progress
 from limner.outputs import check_output, write_output
 
@@ -19,13 +19,7 @@ _MOST_FILES = 3  # on a line
 @click.command()
 @click.argument("data")
 @data_options
-@click.option(
-    "--features",
-    default="detectors",
-    metavar="detectors|mobilenet|dinov2|FILE.onnx",
-    help="What judges the labels and finds look-alikes. For photographs, use a network.",
-)
-@click.option("--provider", default="cpu", help="Where the features are computed: cpu, cuda...")
+@feature_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--report", metavar="FILE.html", help="Write a page of the pictures and their paths.")
 def audit(data: str, as_json: bool, report: str | None, **options: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from limner.cli.describing import advice, card_rows
-from limner.cli.options import data_options
+from limner.cli.options import data_options, feature_options
 from limner.cli.output import echo_table, printable, show_progress
 
 
@@ -26,13 +26,7 @@ def _size(
 @click.argument("data")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The .onnx file to write.")
 @data_options
-@click.option(
-    "--features",
-    default="detectors",
-    metavar="detectors|mobilenet|dinov2|FILE.onnx",
-    help="The named detectors; or, for photographs, a frozen network.",
-)
-@click.option("--provider", default="cpu", help="Where the features are computed: cpu, cuda...")
+@feature_options
 @click.option(
     "--preset", type=click.Choice(["classic", "balanced", "accurate"]), default="balanced"
 )

@@ -71,6 +71,18 @@ def data_options(command: Command) -> Command:
     )(command)
 
 
+def feature_options(command: Command) -> Command:
+    return _together(
+        click.option(
+            "--features",
+            default="detectors",
+            metavar="detectors|mobilenet|dinov2|FILE.onnx",
+            help="The named detectors; or, for photographs, a frozen network.",
+        ),
+        click.option("--provider", default="cpu", help="Where they are computed: cpu, cuda..."),
+    )(command)
+
+
 def connect(
     target: str | None,
     tls: bool,

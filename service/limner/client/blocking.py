@@ -104,21 +104,13 @@ class Client:
         batch.record(message, reply, sent_at)
 
     def _call(self, method: str, request: object, timeout: float, codes: Codes = UNREACHED) -> Any:
-        balancer = self._balancer
-        retries = Retries(balancer, timeout, codes)
-        while balancer.is_connecting(retries.deadline):
+        retries = Retries(self._balancer, timeout, codes)
+        while self._balancer.is_connecting(retries.deadline):
             time.sleep(0.001)
         while True:
-            link = balancer.take()
-            try:
-                reply = link.methods[method](request, timeout=retries.seconds_left())
-                balancer.has_answered = True
-                return reply
-            except grpc.RpcError as error:
-                pause = retries.pause_after(error, link)
-            finally:
-                balancer.give_back(link)
-            time.sleep(pause)
+            with retries as link:
+                return link.methods[method](request, timeout=retries.seconds_left())
+            time.sleep(retries.pause)
 
 
 def _await_one(sending: set[Future[None]]) -> set[Future[None]]:

@@ -65,10 +65,15 @@ Codes = frozenset[StatusCode]
 
 
 class Retries:
-    """One message's attempts. If it may have reached a worker that then died, it is sent only once
-    more: it may be what killed the worker."""
+    """One message's attempts, each a `with` block that is given a link. A block that fails raises
+    ServiceError, or ends quietly to be tried again after `pause` seconds.
 
-    _pause = _FIRST_PAUSE_SECONDS
+    If the message may have reached a worker that then died, it is sent only once more: it may be
+    what killed the worker.
+    """
+
+    pause = 0.0
+    _backoff = _FIRST_PAUSE_SECONDS
     _give_up_at: float | None = None
     _was_cut_off = False
 
@@ -79,20 +84,31 @@ class Retries:
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def pause_after(self, error: grpc.RpcError, link: Link) -> float:
-        """The seconds to wait before the next attempt. Raises ServiceError if there is none."""
+    def __enter__(self) -> Link:
+        self._link = self._balancer.take()
+        return self._link
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        self._balancer.give_back(self._link)
+        if isinstance(error, grpc.RpcError):
+            self.pause = self._pause_after(error)
+            return True
+        self._balancer.has_answered |= error is None
+        return False
+
+    def _pause_after(self, error: grpc.RpcError) -> float:
         balancer, code, details = self._balancer, error.code(), error.details() or ""
         now, is_cut_off = time.monotonic(), _may_have_started(code, details)
         if code in UNREACHED:
-            balancer.avoid(link)
+            balancer.avoid(self._link)
         if self._give_up_at is None:
             patience = _PATIENCE_SECONDS if balancer.has_answered else _FIRST_PATIENCE_SECONDS
             self._give_up_at = now + patience
-        pause = self._pause * random.uniform(0.8, 1.2)
+        pause = self._backoff * random.uniform(0.8, 1.2)
         is_hopeless = balancer.is_closed or (is_cut_off and self._was_cut_off)
         is_too_late = now > self._give_up_at or now + 2 * pause > self.deadline
         if code not in self._codes or is_hopeless or is_too_late:
             raise ServiceError(balancer.name, code, details) from None
         self._was_cut_off |= is_cut_off
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        self._backoff = min(2 * self._backoff, _LONGEST_PAUSE_SECONDS)
         return pause

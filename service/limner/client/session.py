@@ -71,21 +71,13 @@ class Session:
     async def call(
         self, method: str, request: object, timeout: float, codes: Codes = UNREACHED
     ) -> Any:
-        balancer = self._balancer
-        retries = Retries(balancer, timeout, codes)
-        while balancer.is_connecting(retries.deadline):
+        retries = Retries(self._balancer, timeout, codes)
+        while self._balancer.is_connecting(retries.deadline):
             await asyncio.sleep(0.001)
         while True:
-            link = balancer.take()
-            try:
-                reply = await link.methods[method](request, timeout=retries.seconds_left())
-                balancer.has_answered = True
-                return reply
-            except grpc.RpcError as error:
-                pause = retries.pause_after(error, link)
-            finally:
-                balancer.give_back(link)
-            await asyncio.sleep(pause)
+            with retries as link:
+                return await link.methods[method](request, timeout=retries.seconds_left())
+            await asyncio.sleep(retries.pause)
 
     def tidy_after(self, ended: "Session") -> None:
         """Closes the channels of a session whose loop can no longer do it."""

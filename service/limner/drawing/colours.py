@@ -36,8 +36,6 @@ def heat_pictures(planes: Floats) -> Pixels:
 
 def _coloured(levels: Floats, stops: tuple[str, ...]) -> Pixels:
     """Levels from 0 to 1 run evenly through the stops."""
-    places, channels = (
-        np.linspace(0, 1, len(stops)),
-        zip(*map(ImageColor.getrgb, stops), strict=True),
-    )
+    places = np.linspace(0, 1, len(stops))
+    channels = zip(*map(ImageColor.getrgb, stops), strict=True)
     return np.stack([np.interp(levels, places, values) for values in channels], -1).astype(np.uint8)

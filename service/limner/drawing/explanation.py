@@ -30,13 +30,9 @@ from limner.results.words import headline, in_words, ranking, shelves, why_no_pi
 # In inches.
 _WIDTH, _MARGIN, _PANEL, _PANEL_STEP = 12.0, 0.45, 2.3, 2.65
 _PROTOTYPE, _PROTOTYPE_STEP, _SHELF_STEP = 1.07, 1.17, 3.84
-_HEADER_HEIGHT, _OVERVIEW_HEIGHT, _SHELVES_HEIGHT, _NOTE_HEIGHT, _MAP_HEIGHT = (
-    1.4,
-    3.4,
-    2.3,
-    0.8,
-    1.2,
-)
+_HEADER_HEIGHT, _OVERVIEW_HEIGHT, _SHELVES_HEIGHT = 1.4, 3.4, 2.3
+_NOTE_HEIGHT, _MAP_HEIGHT = 0.8, 1.2
+
 _MAPS_A_ROW, _CLASSES_SHOWN = 13, 5
 _PREVIEW = Framing("scene", 100, 100, colour=True)
 
@@ -63,10 +59,8 @@ class _Page:
         self.text(left, top, text, size, INK, weight="bold")
 
     def bar(self, left: float, top: float, width: float, colour: str) -> None:
-        place, size = (
-            (left / _WIDTH, 1 - top / self._height),
-            (width / _WIDTH, -0.06 / self._height),
-        )
+        place = left / _WIDTH, 1 - top / self._height
+        size = width / _WIDTH, -0.06 / self._height
         self._figure.add_artist(Rectangle(place, *size, color=colour, linewidth=0))
 
 

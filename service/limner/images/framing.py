@@ -1,5 +1,6 @@
 """Makes any picture look like a model's training images: their size, placing and polarity."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
@@ -9,6 +10,7 @@ from PIL import Image
 
 from limner.arrays import Indices, Pixels
 from limner.images.flattening import Raster, flatten
+from limner.images.levels import LUMA
 from limner.images.locating import Box, Located, border_points, locate
 from limner.images.resizing import resize
 
@@ -19,7 +21,6 @@ _BACKGROUND_TOLERANCE = 40  # grey levels from pure black or white
 _MIN_BACKGROUND_SHARE = 0.3  # of the border of a framed picture
 _MIN_SPAN = 0.7  # of the span that the training objects have
 _MIN_SEARCH_SIDE = 320  # a small object in a large photo needs detail left to crop from
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,8 @@ class Framing:
                 return images
             framed = images.copy()
         else:
-            unframed, framed = (
-                list(range(len(images))),
-                np.empty((len(images), *self.shape), np.uint8),
-            )
+            unframed = list(range(len(images)))
+            framed = np.empty((len(images), *self.shape), np.uint8)
         for index in unframed:
             framed[index] = self.frame(self.flatten(Raster(images[index])))
         return framed
@@ -144,8 +143,8 @@ class Framing:
     def _recoloured(self, patch: Pixels, background: tuple[int, ...]) -> Pixels:
         """Moves the background to the training level. Only brightness flips: red stays red."""
         offsets = patch - np.array(background, np.float32)
-        if (_LUMA @ background > 127) != (self.background == "light"):
-            offsets -= 2 * (offsets @ _LUMA)[..., None]
+        if (LUMA @ background > 127) != (self.background == "light"):
+            offsets -= 2 * (offsets @ LUMA)[..., None]
         recoloured: Pixels = np.rint(offsets + self.background_level).clip(0, 255).astype(np.uint8)
         return recoloured
 
@@ -155,9 +154,7 @@ class Framing:
         Gives the rows that fail it. Every call pays for this, so it makes few calls to NumPy.
         """
         probes, starts, most_on_border = self._probes
-        samples = images.reshape(
-            len(images), self.height * self.width * (3 if self.colour else 1)
-        ).take(probes, axis=1)
+        samples = images.reshape(len(images), math.prod(self.shape)).take(probes, axis=1)
         if self.background == "dark":
             is_inked = samples > _BACKGROUND_TOLERANCE
         else:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from limner.arrays import Pixels
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # the shares of red, green and blue in grey
 OVERSHOOT = 0.3  # of the range, at each end; a Lanczos resize of a sharp corner rings this far
 JUDGED_SIDE = 512  # a large picture is judged on a grid of about this many points a side
 _HOT_SHARE = 1e-4  # of the samples, and one more, may be stuck pixels

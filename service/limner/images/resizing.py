@@ -19,7 +19,8 @@ def resize(pixels: Pixels, height: int, width: int) -> Pixels:
     is_small = max(rows, columns, height, width) <= _LONGEST_SIDE
     if pixels.ndim == 2 and is_small and height * columns * max(rows, width) <= _MOST_PRODUCTS:
         # Two matrix products take less time than handing a grey thumbnail to the library.
-        values = _weights(rows, height) @ pixels.astype(np.float32) @ _weights(columns, width).T
+        down, across = resizing_matrix(rows, height), resizing_matrix(columns, width)
+        values = down @ pixels.astype(np.float32) @ across.T
         rounded: Pixels = np.rint(values, out=values).clip(_BLACK, _WHITE).astype(np.uint8)
         return rounded
     image = Image.fromarray(pixels)
@@ -27,11 +28,6 @@ def resize(pixels: Pixels, height: int, width: int) -> Pixels:
 
 
 @lru_cache(maxsize=2048)
-def _weights(inputs: int, outputs: int) -> Floats:
-    """[outputs, inputs], from the Catmull-Rom kernel, widened as far as the picture shrinks."""
-    step = inputs / outputs
-    offsets = np.arange(inputs) + 0.5 - (np.arange(outputs)[:, None] + 0.5) * step
-    x = np.minimum(np.abs(offsets) / max(1, step), 2)
-    kernel = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2)
-    weights: Floats = (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
-    return weights
+def resizing_matrix(old: int, new: int, how: Image.Resampling = Image.Resampling.BICUBIC) -> Floats:
+    """[new, old]: what Pillow's resize does to one line."""
+    return np.asarray(Image.fromarray(np.eye(old, dtype=np.float32)).resize((old, new), how))

@@ -21,12 +21,8 @@ def pixels_message(images: Pixels) -> pb.Pixels:
 
 def pixels_array(message: pb.Pixels) -> Pixels:
     """Gives a uint8 `pixel_batch`, or says what is wrong with the message."""
-    data, height, width, channels = (
-        message.data,
-        message.height,
-        message.width,
-        message.channels or 1,
-    )
+    data, height, width = message.data, message.height, message.width
+    channels = message.channels or 1
     if height < 1 or width < 1 or not 1 <= channels <= 4:
         raise InvalidInputError(
             f"pixels has height {height}, width {width} and channels {channels}; an image needs "

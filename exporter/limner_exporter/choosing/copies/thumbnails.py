@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from limner.arrays import Floats, Indices, Pixels
 from limner.errors import UnreadableImageError
 from limner.images.depth import find_bits
 from limner.images.framing import Framing
+from limner.images.levels import LUMA
 from limner.images.preparing import read_picture
+from limner.images.resizing import resizing_matrix
 from limner.images.sources import ImageSource
 from limner_exporter.progress import stage
 from limner_exporter.threads import in_threads
@@ -23,7 +24,6 @@ Images = Sequence[ImageSource] | Pixels
 
 SIDE = 32
 _CHUNK = 256
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class Thumbnails(NamedTuple):
@@ -68,7 +68,7 @@ def _shrink(images: Images, framing: Framing) -> Thumbnails:
         planes, aspects = _framed(images, framing)
     means = planes.mean(axis=(2, 3), dtype=np.float32) + np.ones(3, np.float32)
     is_grey = planes.shape[1] == 1
-    grey = planes[:, 0] if is_grey else np.rint(np.einsum("ncij,c->nij", planes, _LUMA))
+    grey = planes[:, 0] if is_grey else np.rint(np.einsum("ncij,c->nij", planes, LUMA))
     digests = b"".join(hashlib.sha256(picture.tobytes()).digest()[:8] for picture in planes)
     return Thumbnails(
         grey.astype(np.uint8),
@@ -85,10 +85,7 @@ def _is_small_and_opaque(images: Pixels) -> bool:
 def _resized(images: Pixels) -> Pixels:
     """[N, channel, SIDE, SIDE]. Two matrix products are ten times as quick as a call an image."""
     planes = np.moveaxis(images.reshape(*images.shape[:3], -1), 3, 1).astype(np.float32)
-    down, across = (
-        np.asarray(Image.fromarray(np.eye(length, dtype=np.float32)).resize((length, SIDE)))
-        for length in images.shape[1:3]
-    )
+    down, across = (resizing_matrix(length, SIDE) for length in images.shape[1:3])
     resized: Pixels = np.rint(down @ planes @ across.T).clip(0, 255).astype(np.uint8)
     return resized
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -18,6 +19,15 @@ _SLICE_PIXELS = 2**21  # once framed
 _SECONDS_A_FILE, _SECONDS_A_BYTE = 60e-6, 10e-9  # to decode, as guessed before it is opened
 
 Images = Pixels | list[bytes]
+
+
+def together(batches: list[Images]) -> Images:
+    """As one batch. They are all files, or all pixels of one shape."""
+    if len(batches) == 1:
+        return batches[0]
+    if isinstance(batches[0], np.ndarray):
+        return np.concatenate(batches)
+    return list(chain(*batches))
 
 
 class Runner(Protocol):

@@ -1,5 +1,1 @@
 """The HTTP transport: /v1, the Open Inference Protocol's REST form, and /openapi.json."""
-
-from limner.server.http.listener import listen
-
-__all__ = ["listen"]

@@ -18,7 +18,7 @@ from limner.errors import LimnerError
 from limner.results.table import Results
 from limner.server.core.admission import MAX_CALLS
 from limner.server.core.calls import Call
-from limner.server.core.served import Images
+from limner.server.core.served import Images, together
 from limner.server.core.service import Service
 from limner.server.http.bodies import inflate
 from limner.server.http.exchange import Job, Request, Route
@@ -129,9 +129,4 @@ def _merged(turn: list[_Waiting]) -> list[list[_Waiting]]:
 
 
 def _images(group: list[_Waiting]) -> Images:
-    batches = [waiting.job.images for waiting in group]
-    if len(batches) == 1:
-        return batches[0]
-    if isinstance(batches[0], np.ndarray):
-        return np.concatenate(batches)
-    return [file for (file,) in batches]
+    return together([waiting.job.images for waiting in group])

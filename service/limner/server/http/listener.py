@@ -34,10 +34,6 @@ else:
 _BUFFERED_BYTES = 2**16  # a longer reply waits for its client, and so stays within its call
 
 
-def listen(service: Service, settings: Settings) -> "HttpListener":
-    return HttpListener(service, settings)
-
-
 class HttpListener:
     def __init__(self, service: Service, settings: Settings) -> None:
         assert settings.http_port is not None

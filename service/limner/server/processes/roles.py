@@ -93,9 +93,9 @@ class Worker(Role):
             self._keeper = Keeper(settings.keep_declined, settings.keep_mib * 2**20, count)
             service.observers.append(self._keeper.offer)
         if settings.http_port is not None:
-            from limner.server import http
+            from limner.server.http.listener import HttpListener  # slow to import
 
-            self._listeners.append(http.listen(service, settings))
+            self._listeners.append(HttpListener(service, settings))
         self._listeners.append(grpc := GrpcListener(service, settings))
         self._link(partial(help_sibling, service))
         budget = memory_budget(settings.max_queued_mib * 2**20)

@@ -15,7 +15,7 @@ from limner.model.card import Thresholds
 from limner.model.running import overridden
 from limner.results.table import Results
 from limner.server.core.calls import Call
-from limner.server.core.served import Images, Served
+from limner.server.core.served import Images, Served, together
 from limner.server.core.service import Service
 from limner.server.protocols import Method, StreamMethod
 from limner.server.protocols.replies import ReplyEncoder
@@ -121,7 +121,8 @@ class Classifier:
                     break
                 questions.append(question)
         call.messages = len(questions)
-        rows, trailer = self._rows(call, first._replace(images=_joined(questions)))
+        images = together([question.images for question in questions])
+        rows, trailer = self._rows(call, first._replace(images=images))
         ends = itertools.accumulate((len(question.images) for question in questions), initial=0)
         return [b"".join(rows[start:end]) + trailer for start, end in itertools.pairwise(ends)]
 
@@ -163,15 +164,6 @@ def _thresholds(
 def _kind(question: Question) -> tuple[object, ...]:
     served, images, top_k, thresholds = question
     return served, top_k, thresholds, images.shape[1:] if isinstance(images, np.ndarray) else None
-
-
-def _joined(questions: list[Question]) -> Images:
-    batches = [question.images for question in questions]
-    if len(batches) == 1:
-        return batches[0]
-    if isinstance(batches[0], np.ndarray):
-        return np.concatenate(batches)
-    return list(itertools.chain(*batches))
 
 
 def _require_one(field: str, has_files: bool, has_pixels: bool) -> None:
