@@ -49,14 +49,16 @@ def at_rest():
         )
 
 
-async def offered(server, request, rate, seconds=5):
-    """Open-loop load, with a health check every 50 calls. Gives latencies by status."""
-    latencies = defaultdict(list)
+async def offered(server, request, rate, seconds=4):
+    """Open-loop load, with a health check every 50 calls. Gives latencies by status, and the rates
+    of calls and of answers from the first second to the last call."""
+    latencies, answered_at = defaultdict(list), []
 
     async def call(method, body, name=""):
         started, status = time.perf_counter(), "OK"
         try:
             await channel.unary_unary(method)(body, timeout=10)
+            answered_at.extend([time.perf_counter()] * (method == CLASSIFY))
         except grpc.RpcError as error:
             status = error.code().name
         latencies[name + status].append(time.perf_counter() - started)
@@ -68,63 +70,45 @@ async def offered(server, request, rate, seconds=5):
             calls.create_task(call(CLASSIFY, request))
             if number % 50 == 0:
                 calls.create_task(call("/grpc.health.v1.Health/Check", b"", "health "))
-    return latencies, time.perf_counter() - started
+        ended = time.perf_counter()
+    answers = sum(started + 1 < moment < ended for moment in answered_at)
+    return latencies, rate * seconds / (ended - started), answers / (ended - started - 1)
+
+
+def overloaded(server, request, factor):
+    """The peak is measured on either side, as a machine's speed drifts."""
+
+    def peak():
+        return h2load(server.target, CLASSIFY, request, 8, 1).rate
+
+    latencies, sent, answers = asyncio.run(offered(server, request, factor * (before := peak())))
+    usual, statuses = (before + peak()) / 2, ("OK", "RESOURCE_EXHAUSTED", "health OK")
+    medians = [np.median(latencies.pop(status, [0])) * 1000 for status in statuses]
+    return sent / usual, 100 * answers / usual, *medians, sum(map(len, latencies.values()))
 
 
 def overload():
-    """One worker on one CPU, and the load on another."""
+    """One worker on one CPU, and the load on another. Each row is the median of five runs."""
+    thumbnails = [photographed(image, 3, size=(136, 102), at=(20, 9)) for image in IMAGES[:16]]
+    files = pb.ClassifyRequest(files=[encoded(thumbnail, "JPEG") for thumbnail in thumbnails])
+    requests = {
+        "16 JPEG files": files.SerializeToString(),
+        "256 raw images": pixels(256),
+        "64 raw images": pixels(64),
+    }
     first, *_, last = everything = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {first})
     with Server() as server:
         os.sched_setaffinity(0, {last})
         rows = []
-        thumbnails = [
-            encoded(photographed(image, 3, size=(136, 102), at=(20, 9)), "JPEG")
-            for image in IMAGES[:16]
-        ]
-        requests = {
-            "16 JPEG files": pb.ClassifyRequest(files=thumbnails).SerializeToString(),
-            "256 raw images": pixels(256),
-            "64 raw images": pixels(64),
-        }
         for name, request in requests.items():
-            peak = h2load(server.target, CLASSIFY, request, 8, 2).rate
-            for factor in (5, 5, 0.5):
-                latencies, seconds = asyncio.run(offered(server, request, factor * peak, 4))
-                medians = [
-                    f"{np.median(latencies[s]) * 1000:.1f}" if latencies[s] else "none"
-                    for s in ("OK", "RESOURCE_EXHAUSTED", "health OK")
-                ]
-                others = sum(
-                    len(v)
-                    for s, v in latencies.items()
-                    if s not in ("OK", "RESOURCE_EXHAUSTED", "health OK")
-                )
-                sent = sum(map(len, latencies.values())) / seconds / peak
-                rows.append(
-                    [
-                        name,
-                        f"{sent:.1f}x",
-                        f"{len(latencies['OK']) / seconds / peak:.0%}",
-                        *medians,
-                        others,
-                        f"{megabytes(server.workers()):.0f}",
-                    ]
-                )
+            for factors in ([5] * 5, [0.5]):
+                runs = [overloaded(server, request, factor) for factor in factors]
+                sent, *figures = np.median(runs, axis=0)
+                rows.append([name, f"{sent:.1f}x", *(f"{figure:.0f}" for figure in figures)])
     os.sched_setaffinity(0, everything)
-    table(
-        [
-            "A call",
-            "Sent, of peak",
-            "Goodput",
-            "Answer, median ms",
-            "Refusal",
-            "Health",
-            "Other failures",
-            "MB",
-        ],
-        *rows,
-    )
+    times = "An answer, median ms", "A refusal", "A health check"
+    table(["A call", "Sent, of peak", "Goodput, %", *times, "Other failures"], *rows)
 
 
 def a_million_calls():

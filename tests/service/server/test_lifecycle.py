@@ -126,6 +126,26 @@ def test_overload_is_refused_while_health_and_small_calls_go_through(images):
         assert len(stub.Classify(large).predictions) == 2500
 
 
+def test_a_flood_of_small_calls_is_refused_with_its_reason_and_counted(images):
+    with Server() as server, Client(server.target) as client:
+        stub, request = server.stub(), request_of(images, 64)
+        calls = [stub.Classify.future(request, timeout=60) for _ in range(1400)]
+        assert client.is_serving()
+        refusals = [call.details() for call in calls if call.code().name != "OK"]
+        assert refusals and all("the queue is full" in details for details in refusals)
+        assert server.metric("requests_total", code="RESOURCE_EXHAUSTED") == len(refusals)
+        assert client.classify(images[0]).label
+
+
+def test_a_killed_workers_counts_outlive_it_with_no_scrape(images):
+    with Server() as server, Client(server.target) as client:
+        client.classify_batch(images[:5])
+        time.sleep(5)
+        os.kill(server.workers()[0], signal.SIGKILL)
+        eventually(lambda: server.metric("worker_restarts_total"))
+        assert server.metric("predictions_total") == 5
+
+
 def test_a_cancelled_call_stops_costing_and_large_photos_stall_nobody(images):
     photo = encoded(photographed(images[0], 60, size=(3000, 2000)))
     with Server() as server, Client(server.target) as client:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import gc
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -13,16 +14,17 @@ from limner import Model
 from limner.images.costs import MAX_MEMORY, Cost
 from limner.model.explaining import Explainer
 from limner.results.table import Legend, Results
-from limner.server.core.admission import Admission
-from limner.server.core.lanes import Lanes
+from limner.server.core.admission import MAX_CALLS, Admission
+from limner.server.core.lanes import Lanes, Turns
 from limner.server.core.served import Served
 from limner.server.core.service import Service
 from limner.server.errors import BadRequestError
+from limner.server.grpc.threads import Doorway, HandlerThreads
 from limner.server.protocols.classifier import Classifier
 from limner.server.protocols.replies import ReplyEncoder
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
-from tests.support.servers import request_of
+from tests.support.servers import eventually, request_of
 
 
 def serving(*models):
@@ -100,15 +102,56 @@ def test_explaining_many_models_keeps_only_a_few_explainers(images):
     assert count() - before <= 4
 
 
+THUMBNAIL = Cost(2**16, 0.0001)
+
+
+def decode(lanes, cost):
+    with Turns(lanes, lambda: True) as admit, admit(cost):
+        pass
+
+
 @pytest.mark.parametrize("large", [Cost(MAX_MEMORY, 0.001), Cost(2**20, 0.4)])
 def test_a_small_file_waits_behind_none_that_is_large_or_slow(large):
     lanes = Lanes()
 
-    def decode(cost):
-        with lanes.turn(lambda: True, cost):
-            pass
+    with ThreadPoolExecutor(2) as pool, Turns(lanes, lambda: True) as admit:
+        admit(THUMBNAIL)
+        with admit(large):  # which gives up the thumbnails' lane
+            waiting = pool.submit(decode, lanes, large)
+            pool.submit(decode, lanes, THUMBNAIL).result(timeout=30)
+            pool.submit(decode, lanes, Cost(6 * 2**20, 0.003)).result(timeout=30)
+            assert not waiting.done()
 
-    with ThreadPoolExecutor(2) as pool, lanes.turn(lambda: True, large):
-        waiting = pool.submit(decode, large)
-        pool.submit(decode, Cost(6 * 2**20, 0.003)).result(timeout=30)
-        assert not waiting.done()
+
+def test_thumbnails_in_a_row_share_a_turn_until_their_slice_ends():
+    lanes = Lanes()
+    with ThreadPoolExecutor(1) as pool:
+        with Turns(lanes, lambda: True) as admit:
+            for _ in range(2):
+                with admit(THUMBNAIL):
+                    pass
+            other = pool.submit(decode, lanes, THUMBNAIL)
+            assert not wait([other], timeout=0.1).done
+        other.result(timeout=30)
+
+
+def test_a_swamped_worker_lets_one_call_in_as_another_leaves():
+    admission, gates = Admission(2**20, 2**30), [threading.Event() for _ in range(MAX_CALLS + 1)]
+    doorway = Doorway(HandlerThreads(), admission)
+
+    def is_let_in(gate):
+        return not doorway.submit(lambda: doorway.must_refuse or gate.wait(30)).done()
+
+    inside = [doorway.submit(gate.wait, 30) for gate in gates[1:]]
+    claims = [admission.take_work("model", 1, 0, 0, None) for _ in range(MAX_CALLS)]
+    admission.release_work("model", 1, claims.pop())
+    assert not is_let_in(gates[0])
+    gates[1].set()
+    inside[0].result(timeout=30)
+    eventually(lambda: is_let_in(gates[0]))
+    assert not is_let_in(gates[0])
+    for claim in claims[: MAX_CALLS // 2]:
+        admission.release_work("model", 1, claim)
+    assert is_let_in(gates[0])  # slow senders alone shut nobody out
+    for gate in gates:
+        gate.set()

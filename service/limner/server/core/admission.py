@@ -47,14 +47,16 @@ class Admission:
         self._lock = threading.Lock()
         self._released = threading.Condition(self._lock)
         self._waiting = self._working = 0
+        self.is_swamped = False  # from having all the calls that it may, until half have ended
 
     def queued_images(self, model: str) -> int:
         return self._images_by_model.get(model, 0)
 
-    def check_calls(self) -> None:
-        """Refuses a call that would not be admitted whatever it holds, to save reading it."""
-        if self._working >= MAX_CALLS:
-            raise self._refusal()
+    def refusal(self) -> OverloadedError:
+        return OverloadedError(
+            f"the queue is full ({self._working} calls, {sum(self._images.taken)} images, "
+            f"{sum(self._bytes.taken) // 2**20} MiB); retry later, or add replicas"
+        )
 
     def take_bytes(self, size: int, is_patient: Patience) -> Claim:
         claim = ((self._bytes, size, size > _SMALL_BYTES),)
@@ -80,6 +82,7 @@ class Admission:
             self._take(claim, is_patient)
             self._images_by_model[model] += images
             self._working += 1
+            self.is_swamped |= self._working >= MAX_CALLS
             if self._working == 1:
                 self.note_busy(True)
         return claim
@@ -89,13 +92,14 @@ class Admission:
             self._release(claim)
             self._images_by_model[model] -= images
             self._working -= 1
+            self.is_swamped &= self._working > MAX_CALLS // 2
             if not self._working:
                 self.note_busy(False)
 
     def _take(self, claim: Claim, is_patient: Patience) -> None:
         while not all(starmap(_Room.fits, claim)):
             if not (is_patient and is_patient()):
-                raise self._refusal()
+                raise self.refusal()
             self._waiting += 1
             self._released.wait(_PATIENCE_SECONDS)
             self._waiting -= 1
@@ -107,9 +111,3 @@ class Admission:
             room.taken[is_large] -= amount
         if self._waiting:
             self._released.notify()
-
-    def _refusal(self) -> OverloadedError:
-        return OverloadedError(
-            f"the queue is full ({self._working} calls, {sum(self._images.taken)} images, "
-            f"{sum(self._bytes.taken) // 2**20} MiB); retry later, or add replicas"
-        )

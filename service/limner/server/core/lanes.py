@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from limner.images.costs import Cost
+from limner.images.preparing import Admit
 from limner.server.errors import CallerLeftError, OverloadedError
 
 # Thumbnails, web pictures, and phone JPEGs. The last lane takes the rest, up to MAX_MEMORY.
@@ -39,17 +40,43 @@ class Turn:
 
 class Lanes:
     def __init__(self) -> None:
-        self._locks = [threading.Lock() for _ in range(len(_LIMITS) + 1)]
+        self.locks = [threading.Lock() for _ in range(len(_LIMITS) + 1)]
         # Entered with its size around each decode in the last lane.
         self.room_for: Callable[[int], AbstractContextManager[object]] = nullcontext
 
-    def turn(self, is_wanted: Callable[[], bool], cost: Cost) -> AbstractContextManager[None]:
-        turn = Turn(self._locks[lane := _lane(cost)], is_wanted)
-        return turn if lane < len(_LIMITS) else self._announced(turn, cost.memory)
+
+class Turns:
+    """One slice's way through the lanes: a context manager that gives what admits each image.
+
+    Thumbnails in a row share a turn, as a switch of threads costs a good part of decoding one.
+    """
+
+    def __init__(self, lanes: Lanes, is_wanted: Callable[[], bool]) -> None:
+        self._lanes, self._is_wanted = lanes, is_wanted
+        self._shared: Turn | None = None
+
+    def __enter__(self) -> Admit:
+        return self._admit
+
+    def __exit__(self, *exception: object) -> None:
+        if self._shared:
+            self._shared.__exit__()
+            self._shared = None
+
+    def _admit(self, cost: Cost) -> AbstractContextManager[object]:
+        lane = _lane(cost)
+        turn = Turn(self._lanes.locks[lane], self._is_wanted)
+        if lane:
+            self.__exit__()
+            return turn if lane < len(_LIMITS) else self._announced(turn, cost.memory)
+        if not self._shared:
+            turn.__enter__()
+            self._shared = turn
+        return nullcontext()
 
     @contextmanager
     def _announced(self, turn: Turn, memory: int) -> Iterator[None]:
-        with turn, self.room_for(memory):
+        with turn, self._lanes.room_for(memory):
             yield
 
 

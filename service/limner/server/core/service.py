@@ -17,7 +17,7 @@ from limner.results.table import Results
 from limner.server.core.admission import Admission
 from limner.server.core.calls import Call, Calls
 from limner.server.core.explainers import Explainers
-from limner.server.core.lanes import Lanes, quick_turn
+from limner.server.core.lanes import Lanes, Turns, quick_turn
 from limner.server.core.served import Images, Served
 from limner.server.core.sharing import Helpers, SharedCall
 from limner.server.errors import OverloadedError, UnknownModelError
@@ -143,7 +143,8 @@ class Service:
         """Explains what `judge` makes of one image's results; gives those if it is unreadable."""
         release = self._admit(call, served, 1, served.seconds_to_explain)
         try:
-            framed, errors = _prepare(served, image, partial(self.lanes.turn, call.is_wanted))
+            with Turns(self.lanes, call.is_wanted) as admit:
+                framed, errors = _prepare(served, image, admit)
             results = served.run(framed, call.is_wanted).with_unreadable(errors)
             results = self._finish(judge, image, results)
             if errors:
@@ -156,7 +157,8 @@ class Service:
         """Frames and runs one slice in this worker."""
         if isinstance(images, np.ndarray) and images.shape[1:] == served.model.framing.shape:
             return served.frame_and_run(images, is_wanted)
-        framed, errors = _prepare(served, images, partial(self.lanes.turn, is_wanted))
+        with Turns(self.lanes, is_wanted) as admit:
+            framed, errors = _prepare(served, images, admit)
         return served.run(framed, is_wanted).with_unreadable(errors)
 
     def series(self) -> Series:

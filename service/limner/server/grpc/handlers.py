@@ -19,7 +19,7 @@ from limner.server.errors import (
 )
 from limner.server.grpc.reader import Reader
 from limner.server.grpc.receiving import Intake
-from limner.server.grpc.threads import HandlerThreads
+from limner.server.grpc.threads import Doorway, HandlerThreads
 from limner.server.protocols import Codec, Method, StreamMethod
 
 MAX_STREAMS = 256
@@ -34,6 +34,7 @@ class Handlers:
     def __init__(self, service: Service, threads: HandlerThreads) -> None:
         self._service, self._threads = service, threads
         self.intake = Intake(threads)
+        self._doorway = Doorway(threads, service.calls.admission)
         self._has_stopped = threading.Event()
 
     def of(self, codec: Codec) -> dict[str, Handler]:
@@ -63,8 +64,8 @@ class Handlers:
         def handle(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             try:
                 with self._call(name, route, context) as call:
-                    if method.has_images:
-                        admission.check_calls()
+                    if self._doorway.must_refuse:
+                        raise admission.refusal()
                     data = self.intake.receive(requests, context)
                     call.started = time.perf_counter()
                     if len(data) <= _PROMPT_BYTES:
@@ -79,6 +80,8 @@ class Handlers:
                 code, details = refusal.code, str(refusal)
             return self._abort(context, code, details)
 
+        if method.has_images:  # as gRPC's own health service chooses its threads
+            handle.experimental_thread_pool = self._doorway  # type: ignore[attr-defined]
         # On the wire, one message is a stream of one. This way the handler says when it is read.
         return grpc.stream_unary_rpc_method_handler(handle)
 
@@ -134,7 +137,7 @@ class Handlers:
 
     def _abort(self, context: grpc.ServicerContext, code: str, details: str) -> NoReturn:
         """Outside the `except` block: gRPC's exception would keep ours, and with it the message."""
-        if self._service.calls.is_closed:
+        if self._service.calls.is_closed and not self._doorway.must_refuse:
             self._has_stopped.wait()
         context.abort(grpc.StatusCode[code], details)
 

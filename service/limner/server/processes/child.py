@@ -21,6 +21,7 @@ from limner.server.processes.switchboard import Wiring
 from limner.server.settings import Settings
 
 _SCRAPE_SECONDS = 2
+_COUNTING_SECONDS = 2  # a child that dies takes with it only what it has counted since
 _EXIT_SECONDS = 10  # traces are flushed on the way out
 _CHUNK_BYTES = 2**20
 _ENVIRONMENT = {
@@ -44,7 +45,8 @@ class Child:
         self._numbers = itertools.count()
         self._outbox: asyncio.Queue[tuple[Command, bytes]] = asyncio.Queue()
         self._awaited: dict[int, asyncio.Future[Report]] = {}
-        self._chores = [asyncio.create_task(chore()) for chore in (self._write, self._watch)]
+        chores = self._write(), self._watch(), self._keep_counts()
+        self._chores = list(map(asyncio.create_task, chores))
         self.ended = asyncio.create_task(self._read())
 
     @classmethod
@@ -133,6 +135,11 @@ class Child:
         self._note_alive(False)
         for chore in self._chores:
             chore.cancel()
+
+    async def _keep_counts(self) -> None:
+        while True:
+            await asyncio.sleep(_COUNTING_SECONDS)
+            await self.refresh_series()
 
     async def _watch(self) -> None:
         while not self.pulse.has_hung():
