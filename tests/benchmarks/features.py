@@ -22,7 +22,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from limner import Model
-from limner.drawing.style import FAINT, INK, MUTED, styled_figure
+from limner.drawing.colours import FAINT, INK, MUTED
+from limner.drawing.style import styled_figure
 from limner_exporter import export
 from limner_exporter.features import dinov2, mobilenet
 from limner_exporter.features.network import standardised

@@ -220,4 +220,4 @@ def _layout(tokens: Tokens, terms: int) -> Var:
     return op.matmul(columns(op.transpose(tokens.cover, perm=[0, 2, 1]), 0, terms), values)
 
 
-PRESETS = network_presets(DinoV2, Sight(_SIDE, stride=_PATCH, cells=3.5))
+PRESETS = network_presets(DinoV2, Sight(_SIDE, stride=_PATCH, cells=4, large_cell=4 * _PATCH))

@@ -34,9 +34,10 @@ class Sight(NamedTuple):
 
     side: int  # of the squares that it was trained on; other shapes keep their area
     stride: int  # the sides that it takes are multiples of this
-    cells: float  # along a side; Explain costs a pass for each cell
+    cells: int  # along a side; Explain costs a pass for each cell
     only: Size | None = None  # the one size that it takes
     shrunk_side: int | None = None  # for large pictures, where resizing takes some of the time
+    large_cell: int | None = None  # for those too, so that their frame is whole strides
     copies: int = 1  # of an image, at a pass each; --rotate asks for all three turns
 
 
@@ -72,7 +73,7 @@ def _frame(survey: Survey, options: Options, sight: Sight) -> tuple[Size, int]:
     is_small = _side(native) < sight.side
     wanted = options.size or (native if is_small else sight.only)
     side = max(_side(wanted), 2 * sight.cells) if wanted else sight.side
-    cell = options.cell or math.ceil(side / sight.cells)
+    cell = options.cell or (None if wanted else sight.large_cell) or math.ceil(side / sight.cells)
     if wanted and (options.size or survey.is_uniform or not is_small):
         near = range(math.ceil(cell / _CELL_LATITUDE), int(cell * _CELL_LATITUDE) + 1)
         for other in [cell] if options.cell else sorted(near, key=lambda c: abs(c - cell)):

@@ -8,6 +8,7 @@ from limner.images.framing import Framing
 from limner_exporter import export
 from limner_exporter.features.feature_map import features_of
 from limner_exporter.features.imported import Imported, OnnxNetwork
+from limner_exporter.views import cached
 from tests.support.networks import maps_of, op, write_network
 
 
@@ -104,3 +105,19 @@ def test_pixels_arrive_on_the_documented_scale(dtype, expected, tmp_path):
     pixels = np.broadcast_to(np.array([255, 0, 51], np.uint8), (1, 8, 8, 3))
     features = features_of(feature_map.runner()(pixels))[0]
     np.testing.assert_allclose(features, expected / np.linalg.norm(expected), atol=1e-5)
+
+
+def test_textures_get_one_turned_copy_unasked_and_a_second_export_runs_only_new_files(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LIMNER_CACHE", str(tmp_path))
+    rng, labels = np.random.default_rng(0), np.arange(2400) % 2
+    images = np.uint8(rng.integers(0, 60, (2400, 16, 16)) + 150 * labels[:, None, None])
+    options = {"output": tmp_path / "model.onnx", "prototypes": 10}
+    options["features"] = write_network(tmp_path / "mine.onnx", vector)
+    recipe = export(images[1:], labels[1:], **options).recipe
+    assert (recipe["rotate"], recipe["copies"]) == (True, 1)
+    framed, real = [], cached.prepare_one
+    monkeypatch.setattr(cached, "prepare_one", lambda *given: framed.append(1) or real(*given))
+    export(images, labels, **options)
+    assert 1 <= len(framed) <= 3

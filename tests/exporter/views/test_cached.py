@@ -32,10 +32,10 @@ def decoded(monkeypatch):
     return calls
 
 
-def views_of(images, feature_map=FEATURE_MAP, mirror=False, rotate=False, **options):
+def views_of(images, feature_map=FEATURE_MAP, mirror=False, rotate=None, **options):
     dataset = Dataset.from_labels(images, [0] * len(images))
-    choice = Choice(feature_map, mirror, rotate)
-    return cached.cached_views(dataset, choice, Options(**options), usual_copies=3)
+    choice = Choice(feature_map, mirror, bool(rotate))
+    return cached.cached_views(dataset, choice, Options(rotate=rotate, **options), usual_copies=1)
 
 
 def test_views_are_the_measurements_of_each_symmetry(files, images):
