@@ -24,7 +24,7 @@ from limner_exporter.features.table import find_preset
 from limner_exporter.fitting.training import Trained, train
 from limner_exporter.options import Mode, Options, Vote
 from limner_exporter.progress import log
-from limner_exporter.recipe import Recipe
+from limner_exporter.recipe import Preset, Recipe
 from limner_exporter.views.training_set import TrainingSet
 from limner_exporter.views.views import Views
 
@@ -84,7 +84,7 @@ def export(
         regularisation=regularisation,
         target_error=target_error,
     )
-    find_preset(options)  # fails before the data is read
+    chosen = find_preset(options)  # fails before the data is read
     if isinstance(data, str | os.PathLike) and labels is None and groups is None:
         dataset = read_dataset(
             data, "train", limit, seed, label_column=label_column, image_folder=image_folder
@@ -94,15 +94,15 @@ def export(
     else:
         dataset = Dataset.from_labels(data, labels, groups)
         dataset = dataset.sample(limit or len(dataset), np.random.default_rng(seed))
-    model = build_model(dataset, options, pictures)
+    model = _build_model(dataset, chosen, options, pictures)
     card = ModelFile.parse(path.stem, model).card
     write_output(path, model)
     return card
 
 
-def build_model(dataset: Dataset, options: Options, pictures: bool) -> bytes:
+def _build_model(dataset: Dataset, preset: Preset, options: Options, pictures: bool) -> bytes:
     _check_class_count(dataset.labels)
-    preset, groups = find_preset(options), find_groups(dataset, options.seed)
+    groups = find_groups(dataset, options.seed)
     choice = preset.choose(survey(dataset, groups, options.seed, preset.sample), options)
     recipe, views = Recipe(preset, choice, options), preset.views(dataset, choice, options)
     classes, labels = _readable_classes(dataset, views.readable)

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -134,11 +135,12 @@ class Imported(Network):
 def presets(path: Path) -> dict[str, Preset]:
     network = OnnxNetwork.read(path)
     side = round(math.sqrt(math.prod(network.size or Network.seen)))
-    network.tried(network.size or Network.seen)  # before the data is read
+    tried = cache(network.tried)
+    tried(network.size or Network.seen)  # before the data is read
 
     def make(framing: Framing, cell: int, seen: Size) -> Network:
         framing = replace(framing, colour=framing.colour and network.has_colour)
-        return Imported(framing, cell, seen=seen, network=network, output_shape=network.tried(seen))
+        return Imported(framing, cell, seen=seen, network=network, output_shape=tried(seen))
 
     return network_presets(make, Sight(side, _USUAL_STRIDE, cells=4, only=network.size))
 
@@ -182,7 +184,7 @@ def _standard(path: Path, model: onnx.ModelProto) -> onnx.ModelProto:
         del model.opset_import[:]
         model.opset_import.add(domain="", version=opset)
         if opset != OPSET:
-            model = onnx.version_converter.convert_version(model, OPSET)
+            model = onnx.version_converter.convert_version(_spelt_out(model), OPSET)
     except Exception as error:
         problem = f"it must use only the standard operators of opset {OPSET}, and no branches"
         raise ContractError(path, f"{problem}: {_brief(error)}") from None
@@ -190,6 +192,13 @@ def _standard(path: Path, model: onnx.ModelProto) -> onnx.ModelProto:
         node.ClearField("doc_string")
         node.ClearField("metadata_props")
     return model
+
+
+def _spelt_out(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With each operator that the opset lacks, such as Gelu, replaced by its definition."""
+    kinds = {node.op_type for node in model.graph.node}
+    newer = [("", kind) for kind in kinds if not onnx.defs.has(kind, OPSET)]
+    return onnx.inliner.inline_selected_functions(model, newer, inline_schema_functions=True)
 
 
 def _output_problem(together: np.ndarray, alone: np.ndarray) -> str:

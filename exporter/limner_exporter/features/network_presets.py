@@ -62,7 +62,9 @@ def choose(survey: Survey, options: Options, make: Maker, sight: Sight) -> Choic
         values = measure(survey.sources, symmetries, "Trying flips and turns").values
         return judge.copies_are_free(list(features_of(values.astype(np.float32))))
 
-    mirror = is_free(True, False) if options.mirror is None else options.mirror
+    # An object may be a letter, and a sample of the classes may lack the one that mirrors it.
+    is_scene = framing.mode == "scene"
+    mirror = is_scene and is_free(True, False) if options.mirror is None else options.mirror
     rotate = is_free(mirror, True) if options.rotate is None else options.rotate
     return Choice(network, mirror, rotate)
 

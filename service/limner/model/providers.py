@@ -61,9 +61,8 @@ def _open(model: bytes, provider: str, device: int, options: Any) -> Any:
     try:
         session = onnxruntime.InferenceSession(model, options, chain, enable_fallback=False)
     except Exception as error:
-        raise _refusal(
-            provider, f"cannot load the model: {' '.join(str(error).split())[:300]}"
-        ) from None
+        cause = " ".join(str(error).split())[-300:]  # it starts with paths of the runtime's source
+        raise _refusal(provider, f"cannot load the model: {cause}") from None
     # Missing libraries cost only a log line, and leave the session on the CPU.
     if provider not in map(short_name, session.get_providers()):
         raise _refusal(provider, "did not load")

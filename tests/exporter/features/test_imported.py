@@ -1,6 +1,8 @@
 import numpy as np
 import onnx
 import pytest
+import scipy.special
+import spox.opset.ai.onnx.v20 as op20
 
 from limner import Model
 from limner.errors import InvalidInputError
@@ -8,6 +10,7 @@ from limner.images.framing import Framing
 from limner_exporter import export
 from limner_exporter.features.feature_map import features_of
 from limner_exporter.features.imported import Imported, OnnxNetwork
+from limner_exporter.graph.running import Runner
 from limner_exporter.views import cached
 from tests.support.networks import maps_of, op, write_network
 
@@ -121,3 +124,14 @@ def test_textures_get_one_turned_copy_unasked_and_a_second_export_runs_only_new_
     monkeypatch.setattr(cached, "prepare_one", lambda *given: framed.append(1) or real(*given))
     export(images, labels, **options)
     assert 1 <= len(framed) <= 3
+
+
+def test_the_gelu_of_a_newer_opset_keeps_its_values(tmp_path):
+    path = write_network(tmp_path / "mine.onnx", lambda images: op20.gelu(vector(images)))
+    network, planes = (
+        OnnxNetwork.read(path),
+        np.random.default_rng(0).uniform(0, 255, (2, 3, 28, 28)),
+    )
+    plain = OnnxNetwork.read(write_network(tmp_path / "plain.onnx", vector))
+    before, after = (Runner(n.applied, np.float32, (3, 28, 28))(planes) for n in (plain, network))
+    np.testing.assert_allclose(after, before * scipy.special.ndtr(before), atol=1e-5)

@@ -28,12 +28,12 @@ def audit(
 ) -> Audit:
     """`data` is the DATA of `limner export`, or a folder with no labels. Changes no file."""
     options = Options(features=os.fspath(features), provider=provider, mirror=False, rotate=False)
-    find_preset(options)  # fails before the data is read
+    preset = find_preset(options)  # fails before the data is read
     collection = read_collection(data, label_column=label_column, image_folder=image_folder)
     dataset = collection.dataset
     groups, duplicates = find_copies(dataset, options.seed)
     detail = FOR_LABELS if collection.is_labelled else FOR_LOOK_ALIKES
-    readable, points = embed(dataset, groups, options, detail)
+    readable, points = embed(dataset, groups, preset, options, detail)
     suspects = find_suspects(points, dataset.classes[readable], groups[readable], options.seed)
     likely = [dataset.labels[index] for index in suspects.likely]
     look_alikes = [] if collection.is_labelled else group_look_alikes(points, options.seed)

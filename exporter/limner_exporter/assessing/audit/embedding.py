@@ -11,9 +11,9 @@ from limner_exporter.datasets import Dataset
 from limner_exporter.datasets.dataset import spread_sample
 from limner_exporter.features.detectors import Detectors
 from limner_exporter.features.feature_map import Choice, features_of
-from limner_exporter.features.table import find_preset
 from limner_exporter.head.axes import Principal
 from limner_exporter.options import Options
+from limner_exporter.recipe import Preset
 from limner_exporter.views.copying import symmetric_views
 from limner_exporter.views.views import Views
 
@@ -35,8 +35,10 @@ class Embedded(NamedTuple):
     points: Floats  # the features along their principal axes
 
 
-def embed(dataset: Dataset, groups: Indices, options: Options, detail: Detail) -> Embedded:
-    views = _views(dataset, groups, options, detail)
+def embed(
+    dataset: Dataset, groups: Indices, preset: Preset, options: Options, detail: Detail
+) -> Embedded:
+    views = _views(dataset, groups, preset, options, detail)
     rows = np.arange(len(views.readable))
 
     def features(chunk: Indices) -> Floats:
@@ -49,10 +51,11 @@ def embed(dataset: Dataset, groups: Indices, options: Options, detail: Detail) -
     return Embedded(views.readable, np.concatenate(points))
 
 
-def _views(dataset: Dataset, groups: Indices, options: Options, detail: Detail) -> Views:
+def _views(
+    dataset: Dataset, groups: Indices, preset: Preset, options: Options, detail: Detail
+) -> Views:
     """The detectors skip export's search and its copies, which would take most of the time."""
     if options.features != Detectors.name:  # framed as export would, so that both use one cache
-        preset = find_preset(options)
         surveyed = survey(dataset, groups, options.seed, preset.sample)
         return preset.views(dataset, preset.choose(surveyed, options), options)
     surveyed = survey(dataset, groups, options.seed, _few)
