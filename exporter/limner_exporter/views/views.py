@@ -1,5 +1,6 @@
 """A view is a training image or a copy of it, measured by a feature map."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
@@ -13,6 +14,7 @@ from limner_exporter.progress import stage
 from limner_exporter.provenance import Digests
 
 _VIEWS_A_CHUNK = 6000
+_SAMPLES_A_CHUNK = _VIEWS_A_CHUNK * 96 * 96 * 3  # of larger frames, so that progress shows
 
 # Gives so many copies of framed images, a whole array of them at a time.
 Copier = Callable[[Pixels, int, np.random.Generator], Iterator[Pixels]]
@@ -67,13 +69,14 @@ class Streamed(Views):
     def stored(self, width: int) -> Stored:
         """In half precision, which is far finer than the head's 8 bits."""
         values = np.empty((1 + self.copies, len(self.framed), width), np.float16)
-        parts = spread_parts(np.arange(len(self.framed)), self.copies)
+        most_views = min(_VIEWS_A_CHUNK, _SAMPLES_A_CHUNK // math.prod(self.framed.shape[1:]))
+        parts = spread_parts(np.arange(len(self.framed)), self.copies, most_views)
         for draw, rows in enumerate(stage("Detecting features", parts)):
             values[:, rows] = self.measure(rows, self.copies, draw)
         return Stored(values=values, **{f.name: getattr(self, f.name) for f in fields(Views)})
 
 
-def spread_parts(rows: Indices, copies: int) -> list[Indices]:
+def spread_parts(rows: Indices, copies: int, most_views: int = _VIEWS_A_CHUNK) -> list[Indices]:
     """Parts whose views fit in a chunk, each spread over all the rows."""
-    count = -(-len(rows) // max(1, _VIEWS_A_CHUNK // (1 + copies)))
+    count = -(-len(rows) // max(1, most_views // (1 + copies)))
     return [rows[index::count] for index in range(count)]
