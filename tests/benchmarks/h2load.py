@@ -57,17 +57,26 @@ def checked_rate(server, method, request, in_flight, seconds, connections=8):
     return result.rate
 
 
+def counted_rate(server, method, request, in_flight, calls):
+    """Calls a second, for slow ones: all of them end, so none is left to burden the next turn."""
+    return calls / _seconds(server, method, request, [f"-n{calls}", f"-c{in_flight}"], calls)
+
+
 def stream_rate(server, request, messages=5000):
     """Messages a second on one stream."""
+    return messages / _seconds(server, CLASSIFY, request, ["-n1"], messages, is_stream=True)
+
+
+def _seconds(server, method, request, flags, replies, is_stream=False):
     (target, _), request = server, request.SerializeToString()
-    size = len(_framed(first_reply(target, CLASSIFY, request)))
+    size = len(_framed(first_reply(target, method, request)))
     with tempfile.TemporaryDirectory() as folder:
-        (body := Path(folder, "body")).write_bytes(_framed(request) * messages)
-        url = f"http://{target}{CLASSIFY}Stream"
-        report = run(program("h2load"), "-n1", f"-d{body}", *_HEADERS, url, timeout=60).stdout
-    assert f"({size * messages}) data" in report, "messages failed"
+        (body := Path(folder, "body")).write_bytes(_framed(request) * (replies if is_stream else 1))
+        url = f"http://{target}{method}{'Stream' * is_stream}"
+        report = run(program("h2load"), *flags, f"-d{body}", *_HEADERS, url, timeout=120).stdout
+    assert f"({size * replies}) data" in report, "calls failed"
     took, unit = re.search(r"finished in ([\d.]+)(m?)s", report).groups()
-    return messages / float(took) * (1000 if unit else 1)
+    return float(took) / (1000 if unit else 1)
 
 
 def _framed(message):

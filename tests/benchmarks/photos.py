@@ -17,7 +17,7 @@ from limner.cpus import available_cpus
 from limner.server.protocols.open_inference.messages import message_class
 from limner.v1 import classifier_pb2 as pb
 from tests.benchmarks import contenders
-from tests.benchmarks.h2load import CLASSIFY, INFER, checked_rate
+from tests.benchmarks.h2load import CLASSIFY, INFER, counted_rate
 from tests.benchmarks.measuring import in_turns, table
 from tests.support.pictures import encoded
 
@@ -53,15 +53,16 @@ def compare(files, model, stock):
         }
         for kind, file in files.items():
             in_flight = 2 * CPUS if stock else IN_FLIGHT[kind]
-            rate = partial(partial, checked_rate, in_flight=in_flight, seconds=SECONDS)
+            rate = partial(partial, counted_rate, in_flight=in_flight)
             measures = {"limner": rate(limner, CLASSIFY, pb.ClassifyRequest(files=[file]))} | {
                 (name, peer): rate(server, INFER, peer_request(name, file))
                 for name in models
                 for peer, server in peers.items()
                 if name == "files" or kind == "12 megapixels"
             }
-            for measure in measures.values():
-                measure(seconds=0.7)  # until all have started
+            for name, measure in measures.items():
+                calls = max(4 * in_flight, int(SECONDS * measure(calls=4 * in_flight)))
+                measures[name] = partial(measure, calls=calls)
             rates = in_turns(measures, ROUNDS)
             row = [Path(model).stem, kind, f"{rates['limner']:,.0f}"]
             for name in models:
