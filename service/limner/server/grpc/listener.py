@@ -24,6 +24,7 @@ from limner.v1 import classifier_pb2
 
 # Far more than can be admitted, so that refusals and health checks always find a thread.
 _MAX_HANDLERS = 3 * (MAX_CALLS + MAX_STREAMS)
+_MAX_PENDING = 3000
 
 
 class GrpcListener:
@@ -77,6 +78,9 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         "grpc.http2.bdp_probe": False,
         "grpc.http2.lookahead_bytes": 2**18,
         "grpc.http2.max_frame_size": 2**20,
+        # Left to itself, gRPC cancels calls at random once 1,000 wait to be picked up or refused.
+        "grpc.server.max_pending_requests": _MAX_PENDING,
+        "grpc.server.max_pending_requests_hard_limit": _MAX_PENDING,
         "grpc.enable_channelz": False,
         # Finds dead peers, and keeps idle connections alive through balancers.
         "grpc.keepalive_time_ms": 55_000,
