@@ -129,7 +129,7 @@ def test_overload_is_refused_while_health_and_small_calls_go_through(images):
 def test_a_flood_of_small_calls_is_refused_with_its_reason_and_counted(images):
     with Server() as server, Client(server.target) as client:
         stub, request = server.stub(), request_of(images, 64)
-        calls = [stub.Classify.future(request, timeout=60) for _ in range(2500)]
+        calls = [stub.Classify.future(request, timeout=60) for _ in range(1400)]
         assert client.is_serving()
         refusals = [call.details() for call in calls if call.code().name != "OK"]
         assert refusals and all("the queue is full" in details for details in refusals)

@@ -24,7 +24,7 @@ from limner.v1 import classifier_pb2
 
 # Far more than can be admitted, so that refusals and health checks always find a thread.
 _MAX_HANDLERS = 3 * (MAX_CALLS + MAX_STREAMS)
-_MAX_PENDING = 3000
+_MAX_PENDING = 1500  # more would only delay the refusals, and hold their messages
 
 
 class GrpcListener:
