@@ -1,6 +1,6 @@
 """The three feature maps on real pictures, beside logistic regression on the stock networks.
 
-    python -m tests.benchmarks.features FOLDER [accuracy] [samples] [speed]
+    python -m tests.benchmarks.features FOLDER [accuracy] [speed]
 
 FOLDER holds each of SETS, with train and test parts. `speed` needs `accuracy`'s models, and draws
 docs/features.png. Results are kept in BENCHMARK_DIR; delete them to measure again.
@@ -29,35 +29,17 @@ from limner_exporter.features import dinov2, mobilenet
 from limner_exporter.features.network import standardised
 from limner_exporter.graph.running import Runner
 from limner_exporter.graph.tensors import columns, integers, op
+from limner_exporter.threads import in_threads
 from tests.benchmarks.measuring import WORK, table
 from tests.support.environment import ROOT
 
 SETS = "trash", "cifar", "steel", "digits", "omniglot", "tiles"
-# Stock DINOv2 is slow, so it is compared on samples: training images, test images, and class step.
-SAMPLES = {
-    "cifar": (1500, 1000, 1),
-    "steel": (480, None, 1),
-    "digits": (600, 500, 1),
-    "omniglot": (None, None, 4),
-}
-WHOLE = None, None, 1
 
 
-def listed(folder, limit, class_step):
-    """Files and labels, in an order whose every start is spread over the classes."""
-    files = np.array(sorted(path for path in folder.rglob("*") if path.is_file()))
-    labels = np.array([path.parent.name for path in files])
-    classes, rng = np.unique(labels, return_inverse=True)[1], np.random.default_rng(0)
-    places = np.zeros(len(files))
-    for rows in (np.flatnonzero(classes == each) for each in range(classes.max() + 1)):
-        places[rng.permutation(rows)] = (np.arange(len(rows)) + 0.5) / len(rows)
-    order = np.argsort(places, kind="stable")
-    order = order[classes[order] % class_step == 0][:limit]
-    return list(files[order]), labels[order]
-
-
-def parts(folder, sample):
-    return listed(folder / "train", *sample[::2]), listed(folder / "test", *sample[1:])
+def listed(folder):
+    """Files and labels."""
+    files = sorted(folder.glob("*/*"))
+    return files, np.array([path.parent.name for path in files])
 
 
 @cache
@@ -86,7 +68,8 @@ def logistic(network, name, train, test):
     def features(part, files):
         path = WORK / f"stock-{network}-{name}-{part}.npy"
         if not path.exists():
-            np.save(path, np.concatenate([stock(network)(stretched(file)) for file in files]))
+            run = stock(network)
+            np.save(path, np.vstack(list(in_threads(lambda file: run(stretched(file)), files))))
         return np.load(path)
 
     scalers = [StandardScaler(), StandardScaler(with_std=False)]
@@ -99,52 +82,40 @@ def logistic(network, name, train, test):
 def limner(features, name, train, test):
     path = WORK / f"{features}-{name}.onnx"
     if not path.exists():
-        export(*train, path, features=features)
+        export(train[0][0].parents[2], output=path, features=features)
     return np.array([each.best_guess for each in Model.load(path).classify_batch(test[0])])
 
 
-def scored(folder, name, method, features, is_sample=False):
+def scored(folder, name, method, features):
     """Accuracy and mean recall on the test part."""
-    sample = SAMPLES.get(name, WHOLE) if is_sample else WHOLE
-    label = name if sample == WHOLE else f"{name}-sample"
-    path = WORK / f"{method.__name__}-{features}-{label}.json"
+    path = WORK / f"{method.__name__}-{features}-{name}.json"
     if not path.exists():
-        train, test = parts(folder / name, sample)
-        is_right = method(features, label, train, test) == test[1]
+        train, test = listed(folder / name / "train"), listed(folder / name / "test")
+        is_right = method(features, name, train, test) == test[1]
         recalls = [is_right[test[1] == each].mean() for each in set(test[1])]
         path.write_text(json.dumps([is_right.mean(), np.mean(recalls)]))
     return json.loads(path.read_text())
 
 
-def compare(folder, network, names, is_sample):
-    rows, savings = [], []
-    for name in names:
-        ours, theirs = (scored(folder, name, how, network, is_sample) for how in (limner, logistic))
-        saving = 1 - (1 - ours[0]) / max(1 - theirs[0], 1e-9)
-        savings += [saving] * (name != "tiles")
-        rows.append([name, *(f"{share:.1%}" for share in (*ours, *theirs)), f"{saving:.0%}"])
-    rows.append(["mean, without tiles", "", "", "", "", f"{np.mean(savings):.0%}"])
-    table(["Set", network, "Mean recall", "Logistic", "Mean recall", "Fewer errors"], *rows)
-
-
 def accuracy(folder):
-    compare(folder, "mobilenet", SETS, is_sample=False)
+    for network in ("mobilenet", "dinov2"):
+        rows, savings = [], []
+        for name in SETS:
+            ours, theirs = (scored(folder, name, how, network) for how in (limner, logistic))
+            saving = 1 - (1 - ours[0]) / max(1 - theirs[0], 1e-9)
+            savings += [saving] * (name != "tiles")
+            rows.append([name, *(f"{share:.2%}" for share in (*ours, *theirs)), f"{saving:.0%}"])
+        rows.append(["mean, without tiles", "", "", "", "", f"{np.mean(savings):.0%}"])
+        table(["Set", network, "Mean recall", "Logistic", "Mean recall", "Fewer errors"], *rows)
     table(
-        ["Set", "detectors", "dinov2"],
-        *(
-            [name, *(f"{scored(folder, name, limner, f)[0]:.1%}" for f in ("detectors", "dinov2"))]
-            for name in SETS[:2]
-        ),
+        ["Set", "detectors", "Mean recall"],
+        *([n, *(f"{share:.2%}" for share in scored(folder, n, limner, "detectors"))] for n in SETS),
     )
-
-
-def samples(folder):
-    compare(folder, "dinov2", SETS[:-1], is_sample=True)
 
 
 def speed(folder):
     """A lone JPEG of trash, on one thread, in turns. The logistic rows omit their last step."""
-    files = [path.read_bytes() for path in listed(folder / "trash/test", 10, 1)[0]]
+    files = [path.read_bytes() for path in listed(folder / "trash/test")[0][::60]]
     actions = {"decoding": lambda file: Image.open(io.BytesIO(file)).load()}
     for features in ("detectors", "mobilenet", "dinov2"):
         actions[limner, features] = Model.load(WORK / f"{features}-trash.onnx").classify
@@ -200,5 +171,5 @@ def draw(points):
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    for step in sys.argv[2:] or ("accuracy", "samples", "speed"):
-        {"accuracy": accuracy, "samples": samples, "speed": speed}[step](Path(sys.argv[1]))
+    for step in sys.argv[2:] or ("accuracy", "speed"):
+        {"accuracy": accuracy, "speed": speed}[step](Path(sys.argv[1]))

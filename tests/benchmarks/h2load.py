@@ -74,7 +74,7 @@ def _seconds(server, method, request, flags, replies, is_stream=False):
         (body := Path(folder, "body")).write_bytes(_framed(request) * (replies if is_stream else 1))
         url = f"http://{target}{method}{'Stream' * is_stream}"
         report = run(program("h2load"), *flags, f"-d{body}", *_HEADERS, url, timeout=120).stdout
-    assert f"({size * replies}) data" in report, "calls failed"
+    assert f"({size * replies}) data" in report, f"calls to {method} failed:\n{report}"
     took, unit = re.search(r"finished in ([\d.]+)(m?)s", report).groups()
     return float(took) / (1000 if unit else 1)
 
