@@ -1,13 +1,17 @@
 """One connection uses every worker, and every worker uses the device."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from limner.cpus import allowed_cpus
+from limner.server.core.sharing import SharedCall
 from limner.server.processes.pinning import Pins, better_cpus
+from limner.server.processes.siblings import Siblings
 from limner.v1 import classifier_pb2 as pb
 from limner.v1 import wire
 from tests.support.environment import require
@@ -92,3 +96,15 @@ def test_with_cpus_to_spare_workers_are_pinned_but_not_all_alike():
     assert len(chosen) > 1
     assert better_cpus(used_by_others=0.5, spare={1: 0.9, 2: 0.1, 3: 0.4}) == [2]
     assert better_cpus(used_by_others=0.1, spare={1: 0}) == []
+
+
+def test_the_last_slices_do_not_queue_at_a_busy_helper(model):
+    siblings = Siblings([SimpleNamespace(is_idle=lambda: True, ask=lambda *_: "helper")])
+
+    def workers_of(slices):
+        served, own = SimpleNamespace(model=model), lambda _: time.sleep(0.2) or "own"
+        return SharedCall(served, [[b"file"]] * slices, own, lambda _, who: who).parts(siblings)
+
+    assert "helper" in workers_of(3)
+    assert siblings.borrow() and siblings.borrow()  # for two other slices
+    assert workers_of(3) == ["own"] * 3

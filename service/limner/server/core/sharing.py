@@ -19,6 +19,8 @@ _threads = ThreadPoolExecutor(1024)  # started only as needed: one for each help
 class Helper(Protocol):
     """Another worker, lent to one thread until it is given back."""
 
+    loans: int  # to how many threads, each of which has a slice with it
+
     @property
     def is_idle(self) -> bool: ...
 
@@ -67,7 +69,7 @@ class SharedCall(Generic[Part]):
 
     def _help(self, helper: Helper) -> None:
         try:
-            while not self._has_ended and helper.is_idle and (taken := self._next()):
+            while self._is_worth_asking(helper) and (taken := self._next()):
                 position, images = taken
                 if (results := helper.classify(self._served, images)) is None:
                     self._left.appendleft(taken)
@@ -75,6 +77,10 @@ class SharedCall(Generic[Part]):
                 self._parts[position] = self._finish(images, results)
         finally:
             helper.give_back()
+
+    def _is_worth_asking(self, helper: Helper) -> bool:
+        """The last slices must not queue at a helper while the calling thread runs out of work."""
+        return not self._has_ended and helper.is_idle and len(self._left) >= helper.loans
 
     def _next(self) -> tuple[int, Images] | None:
         try:
