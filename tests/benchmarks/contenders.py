@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import grpc
@@ -28,11 +29,12 @@ _ENVIRONMENT = {
 }
 
 
+@cache
 def installed(peer, *packages):
     folder, packages = WORK / peer, packages or _PACKAGES[peer]
     if not folder.exists():
         run(program("uv"), "venv", "--python", sys.executable, folder)
-        run("uv", "pip", "install", "--python", folder, *packages, "onnxruntime", "pillow")
+    run("uv", "pip", "install", "--python", folder, *packages, "onnxruntime", "pillow")
     return folder / "bin"
 
 
