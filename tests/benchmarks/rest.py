@@ -81,12 +81,12 @@ def signal_all(server, number):
 
 @contextmanager
 def awake(name, server):
-    """limner is never suspended: it would take its workers for hung, and it idles at no cost."""
+    """limner would take suspended workers for hung, and PyTriton may not answer again."""
     signal_all(server, signal.SIGCONT)
     try:
         yield
     finally:
-        if name not in OURS:
+        if name not in (*OURS, "PyTriton"):
             signal_all(server, signal.SIGSTOP)
 
 
@@ -101,7 +101,8 @@ def checked_question(name, server, images):
             return contender.guesses(reply.headers, reply.read())
 
     count = 1 if isinstance(images, bytes) else len(images)
-    assert eventually(ask, 90) == EXPECTED[:count], f"{name} answers wrongly"
+    guesses = eventually(ask, 45, f"{name} does not answer")
+    assert guesses == EXPECTED[:count], f"{name} answers wrongly"
     return question
 
 

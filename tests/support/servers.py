@@ -30,10 +30,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, failure="timed out"):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
+        assert time.monotonic() < deadline, failure
         time.sleep(0.01)
     return result
 
