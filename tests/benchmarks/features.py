@@ -162,10 +162,10 @@ def draw(points):
                 axes.annotate(
                     text, (ms, percent), (8 * side, 0), textcoords="offset points", **look
                 )
-        axes.set(xscale="log", ylabel="TrashNet test accuracy, %", xlim=(0.2, 2000))
+        axes.set(xscale="log", ylabel="TrashNet test accuracy, %")
         axes.set_xlabel("ms an image on one thread, decoding included")
         axes.set_xticks([1, 10, 100], ["1", "10", "100"])
-        axes.margins(y=0.2)
+        axes.margins(x=0.42, y=0.2)  # room for the labels
         axes.grid(color=FAINT, linewidth=0.5)
 
 
