@@ -10,6 +10,7 @@ import pytest
 
 from limner.cpus import allowed_cpus
 from limner.server.core.sharing import SharedCall
+from limner.server.processes.devices import DeviceRunner, Pace, warmed_pace
 from limner.server.processes.pinning import Pins, better_cpus
 from limner.server.processes.siblings import Siblings
 from limner.v1 import classifier_pb2 as pb
@@ -83,6 +84,21 @@ def test_workers_send_large_runs_to_the_devices_and_keep_small_ones(tmp_path, mo
         eventually(lambda: server.get("/readyz")[0] == 503)
         eventually(lambda: server.metric("workers", state="serving") == 4)
         call(4000)
+
+
+@pytest.mark.parametrize("pace", [Pace(0, 0.04, 1), Pace(0.01, 1e-7, 2)])
+def test_a_device_that_never_wins_leaves_the_cpu_its_own_batches(model, images, pace):
+    runner = DeviceRunner(model, pace, devices=[])
+    assert runner.images_a_run == model.images_a_run > 2
+    assert len(runner.run(images[: runner.images_a_run])) == runner.images_a_run
+
+
+def test_a_device_that_takes_one_image_a_run_is_used_if_it_is_quicker():
+    def taking(seconds):
+        times = {"seconds_an_image": seconds, "seconds_a_run": lambda count: seconds * count}
+        return SimpleNamespace(images_a_run=1, framing=SimpleNamespace(shape=(28, 28)), **times)
+
+    assert DeviceRunner(taking(0.03), warmed_pace(taking(0.02)), devices=[]).most_on_cpu == 0
 
 
 def test_with_cpus_to_spare_workers_are_pinned_but_not_all_alike():

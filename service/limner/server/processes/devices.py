@@ -34,7 +34,8 @@ def warmed_pace(model: Model) -> Pace:
     """Runs each batch shape, so that no caller pays for a first time."""
     most = model.images_a_run
     times = [model.seconds_a_run(1 << power) for power in range(most.bit_length())]
-    return Pace(times[0], max(0, times[-1] - times[0]) / most if most > 1 else times[0], most)
+    each = max(0, times[-1] - times[0]) / (most - 1) if most > 1 else times[0]
+    return Pace(max(0, times[0] - each), each, most)
 
 
 class Device:
@@ -64,14 +65,15 @@ class DeviceRunner:
 
     def __init__(self, model: Model, pace: Pace, devices: list[Peer]) -> None:
         self._model, self._devices, self._turns = model, devices, itertools.count()
-        self.images_a_run = pace.images_a_run
         carrying = _LINK_SECONDS_A_BYTE * int(np.prod(model.framing.shape))
-        on_device = pace.seconds_an_image + carrying
-        self.seconds_an_image = min(on_device, model.seconds_an_image)
+        on_device, start = pace.seconds_an_image + carrying, pace.seconds + _LINK_SECONDS
         saving = model.seconds_an_image - on_device
-        self.most_on_cpu = (
-            int((pace.seconds + _LINK_SECONDS) / saving) if saving > 0 else pace.images_a_run
-        )
+        if saving * pace.images_a_run > start:
+            self.images_a_run, self.seconds_an_image = pace.images_a_run, on_device
+            self.most_on_cpu = int(start / saving)
+        else:  # the device never wins, so batches are sized for the CPU
+            self.images_a_run = self.most_on_cpu = model.images_a_run
+            self.seconds_an_image = model.seconds_an_image
 
     def run(self, framed: Pixels) -> Results:
         results = self._on_device(framed) if len(framed) > self.most_on_cpu else None
