@@ -16,7 +16,7 @@ from limner.model.file import model_path
 from limner.v1 import classifier_pb2 as pb
 from tests.support.environment import refusal, require, run
 from tests.support.pictures import encoded, photographed
-from tests.support.servers import Server, eventually, is_listening, load, request_of
+from tests.support.servers import Server, eventually, frozen, is_listening, load, request_of
 
 
 @pytest.fixture
@@ -129,10 +129,16 @@ def test_overload_is_refused_while_health_and_small_calls_go_through(images):
 def test_a_flood_of_small_calls_is_refused_with_its_reason_and_counted(images):
     with Server() as server, Client(server.target) as client:
         stub, request = server.stub(), request_of(images, 64)
-        calls = [stub.Classify.future(request, timeout=60) for _ in range(1400)]
-        assert client.is_serving()
-        refusals = [call.details() for call in calls if call.code().name != "OK"]
-        assert refusals and all("the queue is full" in details for details in refusals)
+        stub.Classify(request)
+
+        def flood():
+            with frozen(*server.workers()):  # so that the calls arrive together
+                calls = [stub.Classify.future(request, timeout=60) for _ in range(1400)]
+            assert client.is_serving()
+            return [call.details() for call in calls if call.code().name != "OK"]
+
+        refusals = eventually(flood)  # now and then the worker keeps up even so
+        assert all("the queue is full" in details for details in refusals)
         assert server.metric("requests_total", code="RESOURCE_EXHAUSTED") == len(refusals)
         assert client.classify(images[0]).label
 
