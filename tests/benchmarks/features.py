@@ -62,11 +62,11 @@ def stretched(file):
     return np.asarray(Image.open(file).convert("RGB").resize((224, 224)))[None]
 
 
-def logistic(network, name, train, test):
+def logistic(network, data, files):
     """Its strength, and whether to standardise, are chosen by cross-validation."""
 
     def features(part, files):
-        path = WORK / f"stock-{network}-{name}-{part}.npy"
+        path = WORK / f"stock-{network}-{data.name}-{part}.npy"
         if not path.exists():
             run = stock(network)
             np.save(path, np.vstack(list(in_threads(lambda file: run(stretched(file)), files))))
@@ -75,24 +75,25 @@ def logistic(network, name, train, test):
     scalers = [StandardScaler(), StandardScaler(with_std=False)]
     grid = {"standardscaler": scalers, "logisticregression__C": [0.003, 0.03, 0.3, 3]}
     regression = make_pipeline(scalers[0], LogisticRegression(max_iter=300))
-    search = GridSearchCV(regression, grid, cv=3).fit(features("train", train[0]), train[1])
-    return search.predict(features("test", test[0]))
+    training, labels = listed(data / "train")
+    search = GridSearchCV(regression, grid, cv=3).fit(features("train", training), labels)
+    return search.predict(features("test", files))
 
 
-def limner(features, name, train, test):
-    path = WORK / f"{features}-{name}.onnx"
+def limner(features, data, files):
+    path = WORK / f"{features}-{data.name}.onnx"
     if not path.exists():
-        export(train[0][0].parents[2], output=path, features=features)
-    return np.array([each.best_guess for each in Model.load(path).classify_batch(test[0])])
+        export(data, output=path, features=features)
+    return np.array([each.best_guess for each in Model.load(path).classify_batch(files)])
 
 
 def scored(folder, name, method, features):
     """Accuracy and mean recall on the test part."""
     path = WORK / f"{method.__name__}-{features}-{name}.json"
     if not path.exists():
-        train, test = listed(folder / name / "train"), listed(folder / name / "test")
-        is_right = method(features, name, train, test) == test[1]
-        recalls = [is_right[test[1] == each].mean() for each in set(test[1])]
+        files, labels = listed(folder / name / "test")
+        is_right = method(features, folder / name, files) == labels
+        recalls = [is_right[labels == each].mean() for each in set(labels)]
         path.write_text(json.dumps([is_right.mean(), np.mean(recalls)]))
     return json.loads(path.read_text())
 
